@@ -1,0 +1,39 @@
+import sys
+from pathlib import Path
+
+from snakemake.utils import min_version
+
+min_version("9.27")
+
+# The package lies in scripts/ in a checkout, and around this folder when it is installed.
+HERE = Path(workflow.basedir)
+PACKAGE_ROOT = HERE / "scripts" if (HERE / "scripts").is_dir() else HERE.parents[1]
+sys.path.insert(0, str(PACKAGE_ROOT))
+
+
+include: "rules/common.smk"
+
+
+rule all:
+    default_target: True
+    input:
+        [str(path) for job in plan.results for path in job.outputs(plan.workspace)],
+
+
+include: "rules/data.smk"
+include: "rules/sources.smk"
+include: "rules/fits.smk"
+include: "rules/results.smk"
+
+
+onstart:
+    plan.start()
+
+
+onsuccess:
+    print(f"The results are in {plan.workspace.results}.", file=sys.stderr)
+
+
+onerror:
+    for problem in plan.problems():
+        print(f"\nError: {problem}", file=sys.stderr)

@@ -1,0 +1,66 @@
+import os
+import shlex
+
+from headstart.errors import InputError
+from headstart.jobs.plan import Plan
+from headstart.study.load import load_study
+
+# Not `configfile:`, because Snakemake would merge the default study into the user's.
+try:
+    study = load_study(
+        [Path(path) for path in workflow.overwrite_configfiles] or [HERE / "config.yaml"],
+        workflow.config_settings.config,
+    )
+    plan = Plan(study, workflow.dag_settings.targets if workflow.dag_settings else ())
+except InputError as error:
+    print(f"Error: {error}", file=sys.stderr)
+    sys.exit(2)
+
+ENVIRONMENT = str(HERE / "envs" / "headstart.yaml")
+GPUS = int(study.device != "cpu")
+STEP = "python -u -m headstart.step {params.job:q} 2>&1 | tee {log:q}"
+
+# glibc otherwise hands a training step's memory back to the system, and asks for it again.
+shell.prefix(
+    f"set -euo pipefail; export PYTHONPATH={shlex.quote(str(PACKAGE_ROOT))} "
+    "MALLOC_MMAP_THRESHOLD_=1000000000 MALLOC_TRIM_THRESHOLD_=4000000000; "
+    + (
+        ""
+        if workflow.deployment_settings.deployment_method
+        else f"export PATH={shlex.quote(os.path.dirname(sys.executable))}:$PATH; "
+    )
+)
+
+
+wildcard_constraints:
+    job=r"[A-Za-z0-9._-]*[0-9a-f]{16}",
+
+
+def folder_of(step):
+    return directory(str(plan.workspace.folder(f"{step}/{{job}}")))
+
+
+def log_of(step):
+    return str(plan.workspace.log(f"{step}/{{job}}"))
+
+
+def job_file_of(step):
+    return str(plan.workspace.job_file(f"{step}/{{job}}"))
+
+
+def folders(jobs):
+    return [str(plan.workspace.folder(job)) for job in jobs]
+
+
+def needs_of(step):
+    def needs(wildcards):
+        job = plan.jobs[f"{step}/{wildcards.job}"]
+        # A job on a cluster node was submitted after the check, and must not look for another.
+        return folders(plan.needs(job) if workflow.is_main_process else job.needs)
+
+    return needs
+
+
+def growing(amount):
+    """A request that grows with each retry."""
+    return lambda wildcards, attempt: amount * attempt

@@ -1,0 +1,1 @@
+"""Transfer-learning studies: which source, which epoch, which regularizer."""

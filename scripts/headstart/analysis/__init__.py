@@ -1,0 +1,1 @@
+"""Finished fits, gathered into rows."""

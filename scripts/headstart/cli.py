@@ -1,0 +1,72 @@
+"""The `headstart` command."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from headstart.errors import InputError, unknown
+
+PACKAGE = Path(__file__).parent
+# A checkout keeps the workflow at its top; a wheel ships it inside the package.
+WORKFLOW = PACKAGE / "workflow" if (PACKAGE / "workflow").is_dir() else PACKAGE.parents[1]
+
+app = typer.Typer(
+    help="Which source model, checkpoint and regularizer transfers best to your images?",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def _study_file(study: str) -> Path:
+    shipped = {path.stem: path for path in sorted((WORKFLOW / "studies").glob("*.yaml"))}
+    shipped["default"] = WORKFLOW / "config.yaml"
+    if Path(study).is_file():
+        return Path(study)
+    if study in shipped:
+        return shipped[study]
+    nearby = [str(path) for path in Path(study).parent.glob("*.y*ml")]
+    raise unknown("study", study, [*nearby, *shipped])
+
+
+@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def run(
+    context: typer.Context,
+    study: Annotated[str, typer.Argument(help="A study file, or the name of a shipped study.")],
+    without_snakemake: Annotated[
+        bool, typer.Option("--without-snakemake", help="Run the jobs in turn, in this process.")
+    ] = False,
+) -> None:
+    """Run a study. Further arguments, such as table2 or --cores 4, go to Snakemake."""
+    from headstart.jobs.plan import Plan
+    from headstart.step import run_in_turn
+    from headstart.storage import write_text
+    from headstart.study.load import load_study
+
+    try:
+        loaded = load_study([_study_file(study)])
+        if without_snakemake:
+            run_in_turn(Plan(loaded, context.args), context.args)
+            return
+    except InputError as error:
+        sys.exit(f"Error: {error}")
+
+    # Snakemake gets the checked study, which also cannot change under a cluster's jobs.
+    resolved = Path("results", loaded.name, "study.json")
+    write_text(resolved, loaded.model_dump_json(indent=1, exclude_unset=True))
+    command = [sys.executable, "-m", "snakemake", "--configfile", str(resolved)]
+    if not any(argument.startswith(("--profile", "--executor")) for argument in context.args):
+        command += ["--cores", "all"]  # a later --cores replaces it
+    os.execv(sys.executable, [*command, "--snakefile", str(WORKFLOW / "Snakefile"), *context.args])
+
+
+@app.command()
+def step(job_file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)]) -> None:
+    """Run one job from its file in results/NAME/jobs/, once the jobs that it needs have run."""
+    from headstart.step import run_job_file
+
+    run_job_file(job_file)

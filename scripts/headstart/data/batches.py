@@ -1,0 +1,112 @@
+"""uint8 images on the training device, cropped, shifted and flipped a batch at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from headstart.data.packed import PackedImages
+from headstart.data.splitting import Subset
+from headstart.study.recipe import Recipe
+
+# Images that would take more of a GPU's memory than this are streamed from the pack.
+DEVICE_MEMORY_SHARE = 0.25
+EVALUATION_PIXELS = 2**18
+
+
+class Batch(NamedTuple):
+    images: Tensor  # uint8, images × 3 × size × size, channels last
+    labels: Tensor
+
+
+@dataclass(frozen=True)
+class ImageSet:
+    pixels: Tensor | np.ndarray  # on the device, or mapped from the pack
+    table: Tensor  # on the CPU, a row for each image: first pixel, height, width, label
+    size: int
+    device: torch.device
+
+    @classmethod
+    def load(
+        cls, pack: PackedImages, subset: Subset, size: int, device: torch.device
+    ) -> "ImageSet":
+        shapes, offsets = pack.shapes[subset.rows], pack.offsets[subset.rows]
+        areas = shapes.prod(axis=1)
+        pixels: Tensor | np.ndarray = pack.pixels
+        if _fits_on(device, 3 * int(areas.sum())):
+            pieces = [pack.pixels[o : o + area] for o, area in zip(offsets, areas, strict=True)]
+            pixels = torch.from_numpy(np.concatenate(pieces)).to(device)
+            offsets = np.cumsum(areas) - areas
+        table = torch.from_numpy(np.column_stack([offsets, shapes, subset.labels]))
+        return cls(pixels, table, size, device)
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __getitem__(self, places: list[int]) -> "ImageSet":
+        return replace(self, table=self.table[places])
+
+    @property
+    def labels(self) -> Tensor:
+        return self.table[:, 3]
+
+    def augmented(self, recipe: Recipe, seed: int, epoch: int) -> Iterator[Batch]:
+        """An epoch's batches. They depend on no device and on no other use of random numbers."""
+        random = np.random.default_rng([seed, epoch])
+        table = self.table[torch.from_numpy(random.permutation(len(self)))]
+        shift = recipe.shift_at(self.size)
+        corners = random.integers(-shift, table[:, 1:3].numpy() - self.size + shift, endpoint=True)
+        flips = random.integers(2 if recipe.flip else 1, size=len(self))
+        ends = self._batch_ends(recipe)
+        return self._batches(table, torch.from_numpy(corners), torch.from_numpy(flips), ends)
+
+    def _batch_ends(self, recipe: Recipe) -> list[int]:
+        """A last image on its own joins the batch before it, since BatchNorm needs two."""
+        return [*range(recipe.batch_size, len(self) - 1, recipe.batch_size)]
+
+    def batches_in_epoch(self, recipe: Recipe) -> int:
+        return len(self._batch_ends(recipe)) + 1
+
+    def centred(self) -> Iterator[Batch]:
+        corners = (self.table[:, 1:3] - self.size) // 2
+        pixels_at_once = EVALUATION_PIXELS * (1 if self.device.type == "cpu" else 32)
+        at_once = max(8, pixels_at_once // self.size**2)
+        ends = [*range(at_once, len(self), at_once)]
+        return self._batches(self.table, corners, torch.zeros_like(self.labels), ends)
+
+    def _batches(
+        self, table: Tensor, corners: Tensor, flips: Tensor, ends: list[int]
+    ) -> Iterator[Batch]:
+        plan = torch.column_stack([table, corners, flips])
+        if isinstance(self.pixels, Tensor):
+            plan = self._to_device(plan)
+        for rows in plan.tensor_split(ends):
+            yield Batch(self._to_device(self._crops(rows)), self._to_device(rows[:, 3].clone()))
+
+    def _crops(self, plan: Tensor) -> Tensor:
+        first, height, width, _, top, left, flip = plan.T[:, :, None]
+        steps = torch.arange(self.size, device=plan.device)
+        # Clamping repeats the edge wherever a shift leaves the picture.
+        y = (top + steps).clamp(min=0).minimum(height - 1)
+        x = (left + torch.where(flip == 1, steps.flip(0), steps)).clamp(min=0).minimum(width - 1)
+        places = (first + y * width)[:, :, None] + x[:, None, :]
+        if isinstance(self.pixels, Tensor):
+            crops = self.pixels[places]
+        else:
+            crops = torch.from_numpy(np.asarray(self.pixels).take(places.numpy(), axis=0))
+        return crops.permute(0, 3, 1, 2)
+
+    def _to_device(self, tensor: Tensor) -> Tensor:
+        if tensor.is_cpu and self.device.type == "cuda":
+            tensor = tensor.pin_memory()  # or the copy would wait for the device
+        return tensor.to(self.device, non_blocking=True)
+
+
+def _fits_on(device: torch.device, size: int) -> bool:
+    """On a CPU the mapped pack is in memory already, and jobs share it."""
+    if device.type != "cuda":
+        return False
+    return size < DEVICE_MEMORY_SHARE * torch.cuda.mem_get_info(device)[0]

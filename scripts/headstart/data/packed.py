@@ -1,0 +1,44 @@
+"""Reading a pack: an HDF5 file of uint8 images, each in its own shape."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from headstart.storage import require_format
+
+PACK_FILE = "images.h5"
+
+
+@dataclass(frozen=True)
+class PackedImages:
+    pixels: NDArray[
+        np.uint8
+    ]  # every image's rows, one after another: (pixels, 3), mapped from the file
+    shapes: NDArray[np.int64]
+    digests: NDArray[np.uint64]
+    is_test: NDArray[np.bool_]
+    names: list[str]
+    labels: list[str]
+
+    @property
+    def offsets(self) -> NDArray[np.int64]:
+        areas = self.shapes.prod(axis=1)
+        return np.cumsum(areas) - areas
+
+
+def read_pack(folder: Path) -> PackedImages:
+    path = folder / PACK_FILE
+    with h5py.File(path, "r", locking=False) as file:
+        require_format(path, file.attrs["format"])
+        stored = file["pixels"]
+        return PackedImages(
+            pixels=np.memmap(path, np.uint8, "r", stored.id.get_offset(), stored.shape),
+            shapes=file["shapes"][:],
+            digests=file["digests"][:],
+            is_test=file["is_test"][:],
+            names=file["names"].asstr()[:].tolist(),
+            labels=file["labels"].asstr()[:].tolist(),
+        )

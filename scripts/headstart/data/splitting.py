@@ -1,0 +1,117 @@
+"""The split step: which packed images a task trains on, and which it is scored on."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from headstart.data.packed import PackedImages, read_pack
+from headstart.data.shuffling import shuffled
+from headstart.errors import InputError, at_key, unknown
+from headstart.jobs import specs
+from headstart.study.fields import Settings, images_in
+from headstart.study.record import Record
+
+SPLIT_FILE = "split.json"
+
+
+class Subset(Settings):
+    rows: list[int]  # in the pack
+    labels: list[int]  # in the split's classes
+
+    def where(self, keep: list[bool]) -> "Subset":
+        return Subset(
+            rows=[row for row, kept in zip(self.rows, keep, strict=True) if kept],
+            labels=[label for label, kept in zip(self.labels, keep, strict=True) if kept],
+        )
+
+
+class Split(Record):
+    score_on: str
+    classes: list[str]
+    train: Subset  # class after class, each in its seeded order
+    scored: Subset
+
+    def fold(self, index: int, count: int) -> tuple[Subset, Subset]:
+        """A fold's training and held-out images. Dealing in turn keeps the classes' shares."""
+        held = [place % count == index for place in range(len(self.train.rows))]
+        return self.train.where([not is_held for is_held in held]), self.train.where(held)
+
+    def training_sets(self, folds: int) -> dict[str, Subset]:
+        """Everything that a job may learn from, by name: each fold's images, then all."""
+        return {**{f"fold{i}": self.fold(i, folds)[0] for i in range(folds)}, "all": self.train}
+
+
+def _subset(rows_by_class: list[list[int]]) -> Subset:
+    return Subset(
+        rows=[row for rows in rows_by_class for row in rows],
+        labels=[label for label, rows in enumerate(rows_by_class) for _ in rows],
+    )
+
+
+def _sides(pack: PackedImages) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
+    """Each class's training and test rows. A copy of a test image is never trained on."""
+    train, test = defaultdict[str, list[int]](list), defaultdict[str, list[int]](list)
+    digests, is_test = pack.digests.tolist(), pack.is_test.tolist()
+    test_digests = set(pack.digests[pack.is_test].tolist())
+    for row, label in enumerate(pack.labels):
+        if is_test[row]:
+            test[label].append(row)
+        elif digests[row] not in test_digests:
+            train[label].append(row)
+    if copies := is_test.count(False) - sum(map(len, train.values())):
+        print(f"{copies} training images are copies of test images, and are left out.")
+    return train, test
+
+
+def _classes(job: specs.Split, pack: PackedImages, train: dict[str, list[int]]) -> list[str]:
+    present = sorted(set(pack.labels))
+    classes = job.classes or present
+    for name in classes:
+        if name not in present:
+            raise unknown("class", name, present)
+        if name not in train:
+            raise InputError(f"the class '{name}' has only test images, or copies of them.")
+    if len(classes) < 2:
+        raise InputError(f"a task needs at least two classes, and this has {len(classes)}.")
+    return classes
+
+
+def make_split(job: specs.Split, pack: PackedImages) -> Split:
+    train, test = _sides(pack)
+    classes = _classes(job, pack, train)
+    available, scored = {}, {}
+    for name in classes:
+        rows = [train[name][place] for place in shuffled(len(train[name]), job.seed, name)]
+        held = images_in(job.validation, len(rows)) if job.validation else 0
+        if held >= len(rows):
+            raise InputError(
+                f"validation {job.validation} leaves none of the {len(rows)} training images "
+                f"of the class '{name}'."
+            )
+        available[name], scored[name] = rows[: len(rows) - held], rows[len(rows) - held :]
+
+    smallest = min(classes, key=lambda name: len(available[name]))
+    if images_in(job.spc, size := len(available[smallest])) > size:
+        raise InputError(
+            f"spc {job.spc} is more than the {size} training images of the class '{smallest}'. "
+            f"The nearest valid choice is {size}, or all."
+        )
+    # Taking the first of a seeded order makes the subsets nest.
+    chosen = [rows[: images_in(job.spc, len(rows))] for rows in available.values()]
+    if job.score_on == "test":
+        scored = {name: test[name] for name in classes}
+    elif job.score_on == "unused":
+        scored = {name: available[name][len(chosen[i]) :] for i, name in enumerate(classes)}
+    if not any(scored.values()):
+        raise InputError(f"these classes have no {job.score_on} images to score on.")
+    return Split(
+        score_on=job.score_on,
+        classes=classes,
+        train=_subset(chosen),
+        scored=_subset(list(scored.values())),
+    )
+
+
+def split(job: specs.Split, context: specs.Context, folder: Path) -> None:
+    with at_key(f"dataset '{job.dataset}'"):
+        made = make_split(job, read_pack(context.workspace.folder(job.pack)))
+    made.write(folder / SPLIT_FILE)

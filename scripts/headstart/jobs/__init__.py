@@ -1,0 +1,1 @@
+"""The jobs that a study expands into. Imports no torch."""

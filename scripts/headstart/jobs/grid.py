@@ -1,0 +1,226 @@
+"""Expanding an experiment into the jobs that prepare and train its fits."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import product
+from pathlib import Path
+from typing import TypeVar
+
+from headstart.errors import at_key
+from headstart.jobs import specs
+from headstart.jobs.fingerprints import fingerprint
+from headstart.jobs.workspace import JobId, Workspace
+from headstart.study.declarations import declaration
+from headstart.study.experiment import Experiment
+from headstart.study.fields import ALL
+from headstart.study.inputs import Located, is_built_in
+from headstart.study.recipe import Recipe, short_side
+from headstart.study.schema import Study
+
+SomeJob = TypeVar("SomeJob", bound=specs.Job)
+# The settings of a recipe that decide which batches a network sees.
+_BATCH_SETTINGS = {"batch_size", "image_size", "resize", "shift", "flip", "precision"}
+
+
+@dataclass(frozen=True)
+class Point:
+    """One place in an experiment's grid, at which every method is fitted."""
+
+    experiment: str
+    source: str
+    net: int
+    target: str
+    spc: str
+    seed: int
+
+    def cell(self, job: JobId) -> specs.Cell:
+        return specs.Cell(
+            job=job,
+            experiment=self.experiment,
+            source=self.source,
+            source_net=self.net,
+            target=self.target,
+            spc=self.spc,
+        )
+
+
+class Grid:
+    """Each method adds a job to `jobs`, after those that it needs, and returns it."""
+
+    def __init__(self, study: Study, workspace: Workspace) -> None:
+        self.study = study
+        self.workspace = workspace
+        self.jobs: dict[JobId, specs.Job] = {}
+        self._fingerprints: dict[str, str] = {}
+
+    def add(self, job: SomeJob) -> SomeJob:
+        self.jobs.setdefault(job.id, job)
+        return job
+
+    def points(self, name: str) -> Iterator[Point]:
+        experiment = self.study.experiments[name]
+        for source, target, spc in product(experiment.sources, experiment.targets, experiment.spc):
+            pretrain = self.study.source(source).pretrain
+            for net, seed in product(
+                range(pretrain.nets if pretrain else 1), range(experiment.seeds)
+            ):
+                yield Point(name, source, net, target, spc, seed)
+
+    def _local(self, key: str, path: str | None) -> dict[str, str]:
+        if path is None:
+            return {}
+        expanded = Path(path).expanduser()
+        if path not in self._fingerprints:
+            with at_key(key):
+                cache = self.workspace.results / "work" / "fingerprints"
+                self._fingerprints[path] = fingerprint(expanded, cache)
+        return {"path": str(expanded), "content": self._fingerprints[path]}
+
+    def _download(self, located: Located, *, unpack: bool) -> JobId | None:
+        if located.url is None or located.sha256 is None:
+            return None
+        return self.add(specs.Download(url=located.url, sha256=located.sha256, unpack=unpack)).id
+
+    def _pack(self, name: str, recipe: Recipe, weights: JobId | None = None) -> JobId:
+        dataset = self.study.dataset(name)
+        size = recipe.image_size
+        job = specs.Pack(
+            **self._local(f"datasets.{name}.path", dataset.path),  # type: ignore[arg-type]
+            download=self._download(dataset, unpack=True),
+            catalogue=dataset.catalogue,
+            short_side=short_side(size, recipe.resize) if size else None,
+            sized_for=None if size else weights,
+        )
+        return self.add(job).id
+
+    def _classes(self, dataset: str) -> list[str] | None:
+        classes = self.study.dataset(dataset).classes
+        return sorted(classes) if classes else None
+
+    def source(self, name: str, net: int) -> specs.Weights | specs.Pretrain:
+        source = self.study.source(name)
+        pretrain = source.pretrain
+        if pretrain is None:
+            weights = specs.Weights(
+                model=source.model,
+                **self._local(f"sources.{name}.weights", source.weights),
+                download=self._download(source, unpack=False),
+                mean=source.mean,
+                std=source.std,
+            )
+            return self.add(weights)
+        recipe = _sized(pretrain.recipe, 32 if is_built_in(source.model) else 224)
+        split = specs.Split(
+            dataset=pretrain.dataset,
+            pack=self._pack(pretrain.dataset, recipe),
+            classes=self._classes(pretrain.dataset),
+            spc=pretrain.spc,
+            seed=0,  # all nets of a source learn from, and are judged on, the same images
+            score_on="validation",
+            validation=pretrain.validation,
+        )
+        job = specs.Pretrain(
+            model=source.model,
+            pack=split.pack,
+            split=self.add(split).id,
+            net=net,
+            epochs_kept=pretrain.epochs_kept,
+            recipe=recipe,
+        )
+        return self.add(job)
+
+    def transfer(self, point: Point) -> specs.Transfer:
+        """What all jobs at a point have in common. It is not itself a job to run."""
+        experiment = self.study.experiments[point.experiment]
+        source = self.source(point.source, point.net)
+        recipe = experiment.recipe
+        if isinstance(source, specs.Pretrain):
+            recipe = _sized(recipe, source.recipe.image_size)
+        split = specs.Split(
+            dataset=point.target,
+            pack=self._pack(point.target, recipe, source.id),
+            classes=self._classes(point.target),
+            spc=point.spc,
+            seed=0 if point.spc == ALL else point.seed,
+            score_on=experiment.score_on,
+        )
+        return specs.Transfer(
+            source=source.id,
+            checkpoints=self.study.checkpoints(experiment, point.source),
+            pack=split.pack,
+            split=self.add(split).id,
+            seed=point.seed,
+            recipe=recipe,
+            folds=0,
+        )
+
+    def disentangler(
+        self, point: Point, shared: specs.Transfer, method: str
+    ) -> specs.Disentangle | None:
+        experiment = self.study.experiments[point.experiment]
+        settings = experiment.disentangling(method)
+        if settings is None:
+            return None
+        recipe = Recipe(**shared.recipe.model_dump(include=_BATCH_SETTINGS))
+        own = shared.fields(recipe=recipe, folds=folds(experiment, point, method))
+        return self.add(specs.Disentangle(**own, settings=settings))
+
+    def finetune(self, point: Point, shared: specs.Transfer, method: str) -> specs.Finetune:
+        experiment = self.study.experiments[point.experiment]
+        declared = declaration(method)
+        alphas = experiment.alphas(method)
+        own_folds = folds(experiment, point, method)
+        alpha_from = None
+        if len(alphas) > 1 and not own_folds:
+            first = replace(point, seed=0)
+            alpha_from = self.finetune(first, self.transfer(first), method).id
+        disentangler = self.disentangler(point, shared, method)
+        job = specs.Finetune(
+            **shared.fields(folds=own_folds),
+            method=specs.MethodChoice(
+                name=method,
+                version=declared.version,
+                options={**declared.options, **experiment.options.get(method, {})},
+            ),
+            alphas=alphas,
+            alpha_from=alpha_from,
+            disentangler=disentangler.id if disentangler else None,
+            curves=experiment.curves,
+        )
+        return self.add(job)
+
+    def fits(self, name: str) -> list[specs.Cell]:
+        experiment = self.study.experiments[name]
+        scales = sorted(scale for scale in experiment.alpha_scales if scale != 1)
+        cells = []
+        for point in self.points(name):
+            shared = self.transfer(point)
+            for method in experiment.methods:
+                job = self.finetune(point, shared, method)
+                cells.append(point.cell(job.id))
+                if scales and max(job.alphas) > 0:
+                    sweep = job.fields(folds=0, alpha_from=job.id, alpha_scales=scales)
+                    cells.append(point.cell(self.add(specs.Finetune(**sweep)).id))
+        return cells
+
+    def representations(self, name: str) -> list[specs.Cell]:
+        """For each source and target, from its first SPC, net and seed."""
+        first_spc = self.study.experiments[name].spc[0]
+        cells = []
+        for point in self.points(name):
+            if (point.spc, point.net, point.seed) == (first_spc, 0, 0):
+                disentangler = self.disentangler(point, self.transfer(point), "tred")
+                assert disentangler is not None
+                job = specs.Represent(disentangler=disentangler.id, of=disentangler)
+                cells.append(point.cell(self.add(job).id))
+        return cells
+
+
+def folds(experiment: Experiment, point: Point, method: str) -> int:
+    """With all of a target's images every seed has the same ones, so the first chooses for all."""
+    chooses = len(experiment.alphas(method)) > 1 and (point.spc != ALL or point.seed == 0)
+    return experiment.folds if chooses else 0
+
+
+def _sized(recipe: Recipe, default: int | None) -> Recipe:
+    return recipe.model_copy(update={"image_size": recipe.image_size or default})

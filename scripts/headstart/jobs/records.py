@@ -1,0 +1,43 @@
+"""What a fit leaves on disk. Reading it needs no torch."""
+
+from typing import Literal
+
+from headstart.study.record import Record
+
+
+class FoldScore(Record):
+    """One alpha's result on one held-out fold."""
+
+    alpha: float
+    images: int
+    correct: int
+    loss: float
+
+
+class Fit(Record):
+    """A final fit. Its predictions lie beside it, in a CSV file of the same name."""
+
+    checkpoint: str
+    source_epoch: int | None = None
+    source_best: bool  # whether it stands for the checkpoint `best`
+    method: str
+    alpha: float
+    alpha_scale: float
+    seed: int
+    accuracy: float
+    cv_accuracy: float | None = None
+    status: Literal["ok", "diverged"]
+    scored_on: str
+    n_train: int
+    n_test: int
+    seconds: float
+    device: str
+    precision: str
+    versions: dict[str, str]
+    losses: list[float]  # by epoch
+    accuracies: list[float]  # by epoch, if the study asked for curves
+
+
+class Choice(Record):
+    alpha: float
+    cv_accuracy: float | None = None

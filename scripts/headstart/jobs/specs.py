@@ -1,0 +1,314 @@
+"""Each kind of job, with every setting that its result depends on and no other.
+
+A job's output is named by the fingerprint of these settings, which include the names of the
+outputs that it reads. So a change reruns exactly what depends on it, and equal work is done once.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+from pydantic import Field
+
+from headstart.jobs.workspace import JobId, Workspace
+from headstart.storage import digest
+from headstart.study.fields import Settings
+from headstart.study.recipe import Disentangling, Recipe
+
+# Raise when the training loop's, the augmentation's or an architecture's numbers change.
+TRAINING_VERSION = 1
+
+
+class Job(Settings):
+    step: ClassVar[str]
+    runner: ClassVar[str]  # module:function, imported only in the process that runs the job
+    version: ClassVar[object] = 1
+    trains: ClassVar[bool] = False
+    not_fingerprinted: ClassVar[frozenset[str]] = frozenset()
+
+    @property
+    def label(self) -> str:
+        """Makes the output's name readable. It may use only fingerprinted settings."""
+        return ""
+
+    @cached_property
+    def id(self) -> JobId:
+        settings = self.model_dump(mode="json", exclude=set(self.not_fingerprinted))
+        label = re.sub(r"[^A-Za-z0-9.-]+", "_", self.label.replace("%", "pct"))[:60]
+        return f"{self.step}/{label}{'-' if label else ''}{digest([self.version, settings])}"
+
+    def fields(self, **changes: object) -> dict[str, Any]:
+        """This job's settings, from which to make another."""
+        return {name: getattr(self, name) for name in type(self).model_fields} | changes
+
+    def _reads(self) -> Iterator[JobId | None]:
+        yield from ()
+
+    @property
+    def needs(self) -> list[JobId]:
+        return list(dict.fromkeys(filter(None, self._reads())))
+
+    def outputs(self, workspace: Workspace) -> list[Path]:
+        return [workspace.folder(self.id)]
+
+
+class Download(Job):
+    step = "download"
+    runner = "headstart.data.download:download"
+    not_fingerprinted = frozenset({"url"})
+
+    url: str
+    sha256: str
+    unpack: bool
+
+
+class Weights(Job):
+    step = "weights"
+    runner = "headstart.models.importing:import_weights"
+    not_fingerprinted = frozenset({"path"})
+
+    model: str
+    path: str | None = None
+    content: str | None = None
+    download: JobId | None = None
+    mean: tuple[float, float, float] | None = None
+    std: tuple[float, float, float] | None = None
+
+    @property
+    def label(self) -> str:
+        return self.model
+
+    def _reads(self) -> Iterator[JobId | None]:
+        yield self.download
+
+
+class Pack(Job):
+    step = "pack"
+    runner = "headstart.data.packing:pack"
+    not_fingerprinted = frozenset({"path"})
+
+    path: str | None = None
+    content: str | None = None
+    download: JobId | None = None
+    catalogue: str | None = None
+    short_side: int | None = None
+    sized_for: JobId | None = None  # weights whose own input size sets the short side
+
+    @property
+    def label(self) -> str:
+        return f"{self.short_side}px" if self.short_side else ""
+
+    def _reads(self) -> Iterator[JobId | None]:
+        yield from (self.download, self.sized_for)
+
+
+class Split(Job):
+    step = "split"
+    runner = "headstart.data.splitting:split"
+    not_fingerprinted = frozenset({"dataset"})
+
+    dataset: str
+    pack: JobId
+    classes: list[str] | None = None
+    spc: str
+    seed: int
+    score_on: Literal["test", "unused", "validation"]
+    validation: str | None = None
+
+    @property
+    def label(self) -> str:
+        return f"spc{self.spc}-seed{self.seed}"
+
+    def _reads(self) -> Iterator[JobId | None]:
+        yield self.pack
+
+
+class Pretrain(Job):
+    step = "pretrain"
+    runner = "headstart.training.pretraining:pretrain"
+    version = (1, TRAINING_VERSION)
+    trains = True
+
+    model: str
+    pack: JobId
+    split: JobId
+    net: int
+    epochs_kept: list[int]
+    recipe: Recipe
+
+    @property
+    def label(self) -> str:
+        return f"{self.model}-net{self.net}"
+
+    def _reads(self) -> Iterator[JobId | None]:
+        yield from (self.pack, self.split)
+
+
+class Transfer(Job):
+    """A job on one source net and one subset of a target. It walks the net's checkpoints."""
+
+    trains = True
+
+    source: JobId
+    checkpoints: list[str]  # empty for imported weights
+    pack: JobId
+    split: JobId
+    seed: int
+    recipe: Recipe
+    folds: int  # 0 where no alpha is cross-validated
+
+    def _reads(self) -> Iterator[JobId | None]:
+        yield from (self.source, self.pack, self.split)
+
+
+class Disentangle(Transfer):
+    step = "disentangle"
+    runner = "headstart.transfer.disentangling:disentangle"
+    version = (1, TRAINING_VERSION)
+
+    settings: Disentangling
+
+    @property
+    def label(self) -> str:
+        return f"seed{self.seed}"
+
+
+class MethodChoice(Settings):
+    name: str
+    version: int
+    options: dict[str, float]
+
+
+class Finetune(Transfer):
+    step = "finetune"
+    runner = "headstart.transfer.finetuning:finetune"
+    version = (1, TRAINING_VERSION)
+
+    method: MethodChoice
+    alphas: list[float]
+    alpha_from: JobId | None = None  # a job that has chosen alpha on the same images
+    alpha_scales: list[float] = Field(default=[1.0])
+    disentangler: JobId | None = None
+    curves: bool
+
+    @property
+    def label(self) -> str:
+        return f"{self.method.name}-seed{self.seed}"
+
+    def _reads(self) -> Iterator[JobId | None]:
+        yield from (*super()._reads(), self.disentangler, self.alpha_from)
+
+
+class Represent(Job):
+    step = "represent"
+    runner = "headstart.transfer.representing:represent"
+    trains = True  # it runs the source, so it wants the device too
+
+    disentangler: JobId
+    of: Disentangle
+
+    def _reads(self) -> Iterator[JobId | None]:
+        yield from (self.disentangler, *self.of.needs)
+
+
+class ModelUse(Settings):
+    key: str
+    model: str
+    weights: JobId | None = None
+    image_size: int | None = None
+    methods: list[str]
+
+
+class SplitUse(Settings):
+    key: str
+    dataset: str
+    split: JobId
+    folds: int
+
+
+class Check(Job):
+    step = "check"
+    runner = "headstart.transfer.checking:check"
+
+    models: list[ModelUse]
+    splits: list[SplitUse]
+
+    def _reads(self) -> Iterator[JobId | None]:
+        yield from (use.weights for use in self.models)
+        yield from (use.split for use in self.splits)
+
+
+class Cell(Settings):
+    """A job, under the names that the study gives to its parts."""
+
+    job: JobId
+    experiment: str
+    source: str
+    source_net: int
+    target: str
+    spc: str
+
+
+class Result(Job):
+    """A job whose output has a fixed name that users rely on."""
+
+    name: str
+    cells: list[Cell]
+    code: str  # the fingerprint of the code that draws it, so that an edit redraws
+
+    @property
+    def label(self) -> str:
+        return self.name
+
+    def _reads(self) -> Iterator[JobId | None]:
+        yield from (cell.job for cell in self.cells)
+
+
+class Collect(Result):
+    step = "collect"
+    runner = "headstart.analysis.fits:collect"
+
+    def outputs(self, workspace: Workspace) -> list[Path]:
+        return [workspace.results / "fits.csv"]
+
+
+class DrawTable(Result):
+    step = "table"
+    runner = "headstart.report.tables:draw_table"
+
+    def outputs(self, workspace: Workspace) -> list[Path]:
+        return [workspace.results / "tables" / f"{self.name}.{end}" for end in ("md", "csv", "tex")]
+
+
+class DrawFigure(Result):
+    step = "figure"
+    runner = "headstart.report.figures:draw_figure"
+
+    kind: str
+    source_nets: dict[str, list[JobId]]
+
+    def _reads(self) -> Iterator[JobId | None]:
+        yield from super()._reads()
+        yield from (net for nets in self.source_nets.values() for net in nets)
+
+    def outputs(self, workspace: Workspace) -> list[Path]:
+        return [workspace.results / "figures" / f"{self.name}.{end}" for end in ("pdf", "png")]
+
+
+STEPS: dict[str, type[Job]] = {
+    kind.step: kind
+    for kind in (
+        *(Download, Weights, Pack, Split, Check, Pretrain, Disentangle, Finetune, Represent),
+        *(Collect, DrawTable, DrawFigure),
+    )
+}
+
+
+class Context(Settings):
+    """How and where a job runs, which does not change what it is."""
+
+    workspace: Workspace
+    device: str = "auto"
+    threads: int = 1

@@ -1,0 +1,1 @@
+"""Fine-tuning methods, one to a file."""

@@ -1,0 +1,39 @@
+"""A backbone, without a classifier and with random weights, from its name."""
+
+from typing import Any
+
+from torch import nn
+
+from headstart.errors import unknown
+from headstart.models.vgg import vgg16
+from headstart.models.wrn import wide_resnet
+from headstart.study.inputs import VGG16, WRN
+
+
+def require_timm_model(name: str, *, pretrained: bool) -> None:
+    import timm  # slow, and our own architectures do without it
+
+    tagged = timm.list_pretrained()
+    if pretrained and name not in tagged:
+        raise unknown("timm weights", name, tagged)
+    if name not in tagged and name not in timm.list_models():
+        raise unknown("model", name, [*timm.list_models(), VGG16, "wrn-28-10"])
+
+
+def timm_model(name: str, image_size: int | None = None, **settings: Any) -> Any:
+    import timm
+
+    require_timm_model(name, pretrained=settings.get("pretrained", False))
+    if image_size and timm.get_pretrained_cfg(name).fixed_input_size:
+        settings["img_size"] = image_size
+    return timm.create_model(name, **settings)
+
+
+def backbone(name: str, image_size: int) -> nn.Module:
+    if name == VGG16:
+        return vgg16()
+    if match := WRN.fullmatch(name):
+        return wide_resnet(depth=int(match[1]), width=int(match[2]))
+    model = timm_model(name, image_size)
+    model.reset_classifier(0)
+    return model

@@ -1,0 +1,69 @@
+"""A source on disk: a folder with its card, and a safetensors file for each checkpoint."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from headstart.errors import InputError
+from headstart.models.network import Network
+from headstart.storage import FORMAT_VERSION, atomic
+from headstart.study.card import CARD_FILE, Card
+from headstart.study.inputs import BEST
+
+IMPORTED = "weights"
+
+
+def save_tensors(path: Path, tensors: Mapping[str, Tensor], **metadata: str) -> None:
+    copies = {
+        name: tensor.detach().to("cpu", copy=True, memory_format=torch.contiguous_format)
+        for name, tensor in tensors.items()
+    }
+    with atomic(path) as unfinished:
+        save_file(copies, unfinished, {"headstart": str(FORMAT_VERSION), **metadata})
+
+
+def checkpoint_file(folder: Path, checkpoint: str) -> Path:
+    return folder / f"{'epoch-' if checkpoint.isdecimal() else ''}{checkpoint}.safetensors"
+
+
+def save_checkpoint(network: Network, folder: Path, checkpoint: str) -> None:
+    """Each file repeats the card, so that it can serve alone as another study's weights file."""
+    card = network.card.model_dump_json()
+    save_tensors(checkpoint_file(folder, checkpoint), network.state_dict(), card=card)
+
+
+def distinct_checkpoints(folder: Path, wanted: list[str]) -> list[str]:
+    """Where the best epoch is one of the regular ones, it is fitted once."""
+    is_repeat = str(Card.read(folder / CARD_FILE).best_epoch) in wanted
+    return [name for name in wanted if not (name == BEST and is_repeat)] or [IMPORTED]
+
+
+def load_source(folder: Path, checkpoint: str, image_size: int | None) -> Network:
+    card = Card.read(folder / CARD_FILE)
+    state = load_file(checkpoint_file(folder, checkpoint))
+    sized = card.model_copy(update={"image_size": image_size or card.image_size})
+    network = Network(sized, classes=len(state["head.bias"]))
+    _resample_positions(state, network)
+    try:
+        network.load_state_dict(state)
+    except RuntimeError:
+        raise InputError(
+            f"{card.model} takes only images of {card.image_size} px, not {image_size}."
+        ) from None
+    return network.frozen()
+
+
+def _resample_positions(state: dict[str, Tensor], network: Network) -> None:
+    """Fits a vision transformer's position embedding to another image size."""
+    stored, model = state.get("backbone.pos_embed"), network.backbone
+    if stored is not None and stored.ndim == 3 and stored.shape != model.pos_embed.shape:
+        from timm.layers import resample_abs_pos_embed
+
+        rows, columns = model.patch_embed.grid_size
+        prefix = model.pos_embed.shape[1] - rows * columns
+        state["backbone.pos_embed"] = resample_abs_pos_embed(
+            stored, [rows, columns], num_prefix_tokens=prefix
+        )

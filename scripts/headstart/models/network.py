@@ -1,0 +1,97 @@
+"""A backbone and a linear head, which takes uint8 images and shows what it computed on the way."""
+
+import copy
+from collections.abc import Sequence
+from math import isqrt
+from typing import Any, NamedTuple, Self
+
+import torch
+from torch import Tensor, nn
+
+from headstart.models.architectures import backbone
+from headstart.study.card import Card
+
+STAGES = 4
+
+
+class Activations(NamedTuple):
+    """All in float32, with maps as images × channels × height × width."""
+
+    logits: Tensor
+    pooled: Tensor
+    last_map: Tensor
+    layers: list[Tensor]  # the outputs of the layers that were asked for
+
+
+class Network(nn.Module):
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, card: Card, classes: int) -> None:
+        super().__init__()
+        self.card = card
+        self.precision = torch.float32
+        self.backbone: Any = backbone(card.model, card.image_size)
+        width = getattr(self.backbone, "head_hidden_size", None) or self.backbone.num_features
+        self.head = nn.Linear(width, classes)
+        for name, values in (("mean", card.mean), ("std", card.std)):
+            self.register_buffer(name, 255 * torch.tensor(values).view(3, 1, 1), persistent=False)
+
+    def place(self, device: torch.device, precision: torch.dtype) -> Self:
+        self.precision = precision
+        return self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def frozen(self) -> Self:
+        return self.requires_grad_(False).eval()
+
+    def with_new_head(self, classes: int, seed: int) -> Self:
+        """A trainable copy. Its head starts alike on every device and for every method."""
+        student = copy.deepcopy(self)
+        student.head = seeded_linear(self.head.in_features, classes, seed).to(self.mean.device)
+        return student.requires_grad_(True)
+
+    @property
+    def stages(self) -> list[str]:
+        """The backbone's last four stages, as timm names them."""
+        return [stage["module"] for stage in getattr(self.backbone, "feature_info", [])][-STAGES:]
+
+    def autocast(self) -> torch.autocast:
+        enabled = self.precision != torch.float32
+        return torch.autocast("cuda" if self.mean.is_cuda else "cpu", torch.bfloat16, enabled)
+
+    def standardised(self, images: Tensor) -> Tensor:
+        return (images - self.mean).div_(self.std)
+
+    def forward(self, images: Tensor, layers: Sequence[str] = ()) -> Activations:
+        outputs: list[Tensor] = []
+
+        def keep(_: nn.Module, __: object, output: Tensor) -> None:
+            # A copy, because the next layer may work in place.
+            outputs.append(self._as_map(output.to(torch.float32, copy=True)))
+
+        hooks = [self.backbone.get_submodule(name).register_forward_hook(keep) for name in layers]
+        try:
+            with self.autocast():
+                features = self.backbone.forward_features(self.standardised(images))
+                pooled = self.backbone.forward_head(features, pre_logits=True)
+        finally:
+            for hook in hooks:
+                hook.remove()
+        pooled = pooled.float()
+        return Activations(self.head(pooled), pooled, self._as_map(features.float()), outputs)
+
+    def _as_map(self, output: Tensor) -> Tensor:
+        if output.ndim == 3:  # tokens, of which the last are the square's patches
+            side = isqrt(output.shape[1] - getattr(self.backbone, "num_prefix_tokens", 0))
+            return output[:, -(side**2) :].unflatten(1, (side, side)).permute(0, 3, 1, 2)
+        if getattr(self.backbone, "output_fmt", None) == "NHWC":
+            return output.permute(0, 3, 1, 2)
+        return output
+
+
+def seeded_linear(inputs: int, outputs: int, seed: int) -> nn.Linear:
+    layer = nn.Linear(inputs, outputs)
+    bound = inputs**-0.5
+    nn.init.uniform_(layer.weight, -bound, bound, torch.Generator().manual_seed(seed))
+    nn.init.zeros_(layer.bias)
+    return layer

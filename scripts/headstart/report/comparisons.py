@@ -1,0 +1,63 @@
+"""TRED's Figures 2 and 6: how the methods compare as the images, or alpha, change."""
+
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from headstart.analysis import summaries
+from headstart.analysis.fits import read_fits
+from headstart.analysis.tasks import TASK, preferred_checkpoint, task_names
+from headstart.jobs.specs import DrawFigure
+from headstart.jobs.workspace import Workspace
+from headstart.report.style import legend_below, look, panels, title
+
+
+def _method_lines(axes: Axes, rows: pd.DataFrame, x: str, y: str) -> None:
+    """Means with a band of one standard deviation."""
+    for method, own in rows.groupby("method", sort=False):
+        band = {"alpha": 0.12, "linewidth": 0}
+        sns.lineplot(own, x=x, y=y, errorbar="sd", err_kws=band, ax=axes, **look(str(method)))
+
+
+def gains(job: DrawFigure, workspace: Workspace) -> Figure:
+    fits = preferred_checkpoint(summaries.at_chosen_alpha(read_fits(job.cells, workspace)))
+    rows, baseline = summaries.gains(fits)
+    rows["panel"] = task_names(rows, [column for column in TASK if column != "spc"])
+    figure, axes_of = panels(list(rows["panel"].unique()))
+    for name, axes in axes_of.items():
+        own = rows[rows["panel"] == name]
+        amounts = list(own.groupby("spc")["n_train"].mean().sort_values().index)
+        axes.axhline(0, color="0.5", linewidth=0.8, linestyle=":")
+        _method_lines(axes, own.assign(place=own["spc"].map(amounts.index)), "place", "gain")
+        axes.set_xticks(range(len(amounts)), amounts)
+        axes.set_xlabel("Training images per class")
+        axes.set_ylabel(f"Gain over {title(baseline)} (points), mean ± sd")
+    legend_below(figure)
+    return figure
+
+
+def alpha_sweep(job: DrawFigure, workspace: Workspace) -> Figure:
+    """The axis is relative, unlike the paper's: one method's alpha says nothing of another's."""
+    fits = preferred_checkpoint(summaries.by_checkpoint(read_fits(job.cells, workspace)))
+    fits = fits.assign(panel=task_names(fits))
+    figure, axes_of = panels(list(fits["panel"].unique()), columns=3)
+    for name, axes in axes_of.items():
+        own = fits[fits["panel"] == name]
+        swept = own[own["alpha"] > 0]
+        _method_lines(axes, swept, "alpha_scale", "accuracy")
+        if len(plain := own[own["method"] == "none"]):
+            axes.axhline(plain["accuracy"].mean(), color="0.4", linestyle=":", label=title("none"))
+        diverged = swept[swept["status"] == "diverged"]
+        if len(diverged):
+            x, y = diverged["alpha_scale"], diverged["accuracy"]
+            axes.scatter(x, y, marker="x", color="black", zorder=3, label="A fit that diverged")
+        scales = sorted(swept["alpha_scale"].unique())
+        axes.set_xscale("log")
+        axes.set_xticks(scales, [f"×{scale:g}" for scale in scales])
+        axes.minorticks_off()
+        axes.set(
+            xlabel="Alpha, relative to the method's chosen one", ylabel="Accuracy (%), mean ± sd"
+        )
+    legend_below(figure)
+    return figure

@@ -1,0 +1,80 @@
+"""The figure of Gutstein et al.: transfer against the epoch at which the source was stopped."""
+
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from headstart.analysis.fits import read_fits
+from headstart.analysis.summaries import at_chosen_alpha
+from headstart.analysis.tasks import task_names
+from headstart.jobs.specs import DrawFigure
+from headstart.jobs.workspace import Workspace
+from headstart.report.style import legend_below, panels, title
+from headstart.study.inputs import BEST
+
+GREEN = "#1b8a3a"
+# The paper's colours, with markers for greyscale.
+OTHER = ("Target: median, with min and max", "#7fb2d9", "o")
+UNTRAINED = ("No transfer (epoch 0)", "#d62728", "s")
+MOST_ACCURATE = ("Most accurate source net", "#e0b000", "D")
+HINDSIGHT = ("Best other epoch, in hindsight", "#10207a", "^")
+
+
+def _bars(axes: Axes, points: pd.DataFrame, look: tuple[str, str, str]) -> None:
+    label, colour, marker = look
+    spread = [points["median"] - points["low"], points["high"] - points["median"]]
+    style = {"fmt": marker, "color": colour, "markersize": 4, "capsize": 2, "linewidth": 1}
+    axes.errorbar(points["epoch"], points["median"], spread, label=label, **style)  # type: ignore[arg-type]
+    if look != OTHER:
+        axes.axhline(points["median"].item(), color=colour, linewidth=0.8, zorder=1)
+
+
+def _transfer(axes: Axes, fits: pd.DataFrame) -> None:
+    points = fits.groupby("checkpoint").agg(
+        median=("accuracy", "median"), low=("accuracy", "min"), high=("accuracy", "max")
+    )
+    nets = fits.drop_duplicates(["checkpoint", "source_net"])
+    points["epoch"] = nets.groupby("checkpoint")["source_epoch"].median().astype(float)
+    others = points.drop(["0", BEST], errors="ignore").sort_values("epoch")
+    leader = others.nlargest(1, "median")
+    for own, look in (
+        (others.drop(leader.index), OTHER),
+        (points[points.index == "0"], UNTRAINED),
+        (leader, HINDSIGHT),
+        (points[points.index == BEST], MOST_ACCURATE),
+    ):
+        if len(own):
+            _bars(axes, own, look)
+    axes.set(xlabel="Epochs of training on the source", ylabel="Target accuracy (%)")
+
+
+def _source_accuracy(axes: Axes, curves: pd.DataFrame) -> None:
+    right = axes.twinx()
+    line = {"color": GREEN, "linewidth": 1, "label": "Source: median validation accuracy"}
+    sns.lineplot(
+        curves, x="epoch", y="accuracy", estimator="median", errorbar=None, ax=right, **line
+    )
+    right.set_ylabel("Source accuracy (%)", color=GREEN)
+    right.tick_params(axis="y", colors=GREEN)
+    right.spines["right"].set(visible=True, color=GREEN)
+    axes.set_zorder(right.get_zorder() + 1)
+    axes.patch.set_visible(False)
+
+
+def source_epochs(job: DrawFigure, workspace: Workspace) -> Figure:
+    fits = at_chosen_alpha(read_fits(job.cells, workspace))
+    fits = fits[fits["source"].isin(job.source_nets)]
+    names = task_names(fits, ["experiment", "target", "source", "spc"])
+    if fits["method"].nunique() > 1:
+        names += ", " + fits["method"].map(title)
+    figure, axes_of = panels(list(names.unique()))
+    for name, axes in axes_of.items():
+        own = fits[names == name]
+        nets = job.source_nets[own["source"].iloc[0]]
+        curves = [pd.read_csv(workspace.folder(net) / "curve.csv") for net in nets]
+        _transfer(axes, own)
+        _source_accuracy(axes, pd.concat(curves, ignore_index=True))
+        axes.locator_params(axis="x", integer=True)
+    legend_below(figure, columns=2 if len(axes_of) == 1 else 3)
+    return figure

@@ -1,0 +1,1 @@
+"""The study file: its typed model, and reading it. Imports no torch."""

@@ -1,0 +1,99 @@
+"""The datasets and sources that a study starts from."""
+
+import re
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, model_validator
+
+from headstart.errors import InputError, unknown
+from headstart.study.fields import ALL, Amount, Settings, Several
+from headstart.study.recipe import Recipe
+
+CATALOGUE = ("digits",)
+VGG16 = "vgg16"
+WRN = re.compile(r"wrn-(\d+)-([1-9]\d*)")
+BEST = "best"
+
+
+def is_built_in(model: str) -> bool:
+    """Whether the architecture is one of ours, made for 32 px, and not one of timm's."""
+    return model == VGG16 or WRN.fullmatch(model) is not None
+
+
+def _possible_model(model: str) -> str:
+    if re.match(r"wrn[-_\d]", model, re.IGNORECASE):
+        depth, width = [*map(int, re.findall(r"\d+", model)), 1, 1][:2]
+        nearest = f"wrn-{max(10, round((depth - 4) / 6) * 6 + 4)}-{max(1, width)}"
+        if model != nearest:
+            raise InputError(
+                f"unknown model '{model}'. A WRN is named wrn-DEPTH-WIDTH, "
+                f"with a depth of 10, 16, 22, 28, … Did you mean '{nearest}'?"
+            )
+    return model
+
+
+class Located(Settings):
+    """A file that may be fetched from an address."""
+
+    url: str | None = Field(default=None, pattern=r"^(https?|ftp)://")
+    sha256: (
+        Annotated[str, Field(pattern=r"^[0-9a-fA-F]{64}$"), AfterValidator(str.lower)] | None
+    ) = None
+
+    @model_validator(mode="after")
+    def _checksummed(self) -> Self:
+        if (self.url is None) != (self.sha256 is None):
+            raise InputError("url and sha256 go together: every download is checked.")
+        return self
+
+
+class Dataset(Located):
+    path: str | None = Field(default=None, min_length=1)
+    catalogue: str | None = None
+    classes: Several[str] | None = None
+
+    @model_validator(mode="after")
+    def _one_origin(self) -> Self:
+        if sum(origin is not None for origin in (self.path, self.url, self.catalogue)) != 1:
+            raise InputError("give exactly one of path, url and catalogue.")
+        if self.catalogue is not None and self.catalogue not in CATALOGUE:
+            raise unknown("catalogue name", self.catalogue, CATALOGUE)
+        return self
+
+
+class Pretraining(Settings):
+    dataset: str
+    spc: Amount = ALL
+    validation: Amount = "10%"
+    nets: PositiveInt = 1
+    checkpoint_every: PositiveInt = 10
+    recipe: Recipe = Field(default_factory=Recipe)
+
+    @model_validator(mode="after")
+    def _leaves_images(self) -> Self:
+        if self.validation == ALL:
+            raise InputError("validation cannot take all the images.")
+        return self
+
+    @property
+    def epochs_kept(self) -> list[int]:
+        return [*range(0, self.recipe.epochs, self.checkpoint_every), self.recipe.epochs]
+
+
+class Source(Located):
+    model: Annotated[str, AfterValidator(_possible_model)]
+    weights: str | None = Field(default=None, min_length=1)
+    pretrain: Pretraining | None = None
+    mean: tuple[float, float, float] | None = None
+    std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = None
+
+    @model_validator(mode="after")
+    def _one_origin(self) -> Self:
+        origins = sum(origin is not None for origin in (self.weights, self.url, self.pretrain))
+        if origins > 1:
+            raise InputError("give only one of weights, url and pretrain.")
+        if origins == 0 and is_built_in(self.model):
+            raise InputError(f"{self.model} has no published weights: give weights or pretrain.")
+        if self.pretrain and (self.mean or self.std):
+            raise InputError("pretrain measures mean and std on its dataset: leave them out.")
+        return self

@@ -1,0 +1,24 @@
+"""A stored JSON file that carries its format version."""
+
+from pathlib import Path
+from typing import Self
+
+from pydantic import ConfigDict
+
+from headstart.storage import FORMAT_VERSION, require_format, write_text
+from headstart.study.fields import Settings
+
+
+class Record(Settings):
+    model_config = ConfigDict(allow_inf_nan=True, ser_json_inf_nan="strings")
+
+    format: int = FORMAT_VERSION
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        record = cls.model_validate_json(path.read_bytes())
+        require_format(path, record.format)
+        return record
+
+    def write(self, path: Path) -> None:
+        write_text(path, self.model_dump_json(indent=1))

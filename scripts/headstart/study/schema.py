@@ -1,0 +1,131 @@
+"""A whole study, with every name in it resolved."""
+
+import re
+from typing import Self
+
+from pydantic import Field, PositiveInt, model_validator
+
+from headstart.errors import InputError, at_key, unknown
+from headstart.study.experiment import LAST, Experiment
+from headstart.study.fields import ALL, Name, Settings
+from headstart.study.inputs import BEST, CATALOGUE, Dataset, Source
+from headstart.study.outputs import FIGURE_KINDS, Figure, Table, TargetName
+
+RULE_NAMES = (
+    *("all", "download", "pack", "split", "weights", "check", "pretrain", "disentangle"),
+    *("finetune", "represent", "collect"),
+)
+
+
+class Study(Settings):
+    name: Name
+    datasets: dict[Name, Dataset] = Field(default={})
+    sources: dict[Name, Source] = Field(default={})
+    experiments: dict[Name, Experiment] = Field(min_length=1)
+    tables: dict[TargetName, Table] | None = None
+    figures: dict[TargetName, Figure] | None = None
+    device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    threads: PositiveInt = 1
+    data_dir: str = Field(default="data", pattern=r"^[^{}]+$")
+
+    def dataset(self, name: str) -> Dataset:
+        if name in self.datasets:
+            return self.datasets[name]
+        if name in CATALOGUE:
+            return Dataset(catalogue=name)
+        raise unknown("dataset", name, [*self.datasets, *CATALOGUE])
+
+    def source(self, name: str) -> Source:
+        if name in self.sources:
+            return self.sources[name]
+        # timm's own list needs torch, so the weights rule checks these.
+        if re.fullmatch(r"\w[\w.-]*\.[\w-]+", name):
+            return Source(model=name)
+        raise InputError(
+            f"{unknown('source', name, self.sources)} Published weights are named by "
+            "architecture and tag, such as resnet18.tv_in1k."
+        )
+
+    def checkpoints(self, experiment: Experiment, source: str) -> list[str]:
+        """The epochs, in order and then `best`, that an experiment takes from a source."""
+        pretrain = self.source(source).pretrain
+        if pretrain is None:
+            return []
+        kept = [*map(str, pretrain.epochs_kept), BEST]
+        wanted = [kept[-2] if name == LAST else name for name in experiment.checkpoints]
+        for name in wanted:
+            if name not in (*kept, ALL):
+                nearest = min(pretrain.epochs_kept, key=lambda epoch: abs(epoch - int(name)))
+                raise InputError(f"'{source}' keeps no epoch {name}. The nearest is {nearest}.")
+        return [name for name in kept if name in wanted or ALL in wanted]
+
+    def has_axes(self, name: str, kind: str) -> bool:
+        experiment = self.experiments[name]
+        has_epochs = any(len(self.checkpoints(experiment, s)) > 1 for s in experiment.sources)
+        return FIGURE_KINDS[kind].has_axes(experiment, has_epochs)
+
+    def named_tables(self) -> dict[str, Table]:
+        if self.tables is not None:
+            return self.tables
+        names = _default_names("table2", list(self.experiments))
+        return {name: Table(experiments=[experiment]) for name, experiment in names.items()}
+
+    def named_figures(self) -> dict[str, Figure]:
+        """Unless the study names its own, every figure that its experiments have the axes for."""
+        if self.figures is not None:
+            return self.figures
+        figures = {}
+        for kind, about in FIGURE_KINDS.items():
+            able = [name for name in self.experiments if self.has_axes(name, kind)]
+            able = able[:1] if about.drawn_from == "nothing" else able
+            for name, experiment in _default_names(about.default_name, able).items():
+                figures[name] = Figure(kind=kind, experiments=[experiment])
+        return figures
+
+    @model_validator(mode="after")
+    def _names_resolve(self) -> Self:
+        for name, source in self.sources.items():
+            if source.pretrain:
+                with at_key(f"sources.{name}.pretrain.dataset"):
+                    self.dataset(source.pretrain.dataset)
+        for name, experiment in self.experiments.items():
+            with at_key(f"experiments.{name}.targets"):
+                for target in experiment.targets:
+                    self.dataset(target)
+            with at_key(f"experiments.{name}.sources"):
+                pretrained = [s for s in experiment.sources if self.source(s).pretrain]
+            with at_key(f"experiments.{name}.checkpoints"):
+                if experiment.checkpoints != [ALL] and not pretrained:
+                    raise InputError("only a source that the study pretrains has checkpoints.")
+                for source_name in pretrained:
+                    self.checkpoints(experiment, source_name)
+        return self
+
+    @model_validator(mode="after")
+    def _outputs_can_be_drawn(self) -> Self:
+        taken = set(RULE_NAMES)
+        outputs: list[tuple[str, Table | Figure]] = [
+            *self.named_tables().items(),
+            *self.named_figures().items(),
+        ]
+        for name, output in outputs:
+            with at_key(f"{'figures' if isinstance(output, Figure) else 'tables'}.{name}"):
+                if name in taken:
+                    raise InputError("a rule, table or figure has this name already.")
+                taken.add(name)
+                for experiment in output.experiments:
+                    if experiment not in self.experiments:
+                        raise unknown("experiment", experiment, self.experiments)
+                    if isinstance(output, Figure) and not self.has_axes(experiment, output.kind):
+                        needs = FIGURE_KINDS[output.kind].needs
+                        raise InputError(f"the experiment '{experiment}' needs {needs}.")
+        return self
+
+
+def _default_names(name: str, experiments: list[str]) -> dict[str, str]:
+    """The first experiment gets the bare name, and the others add their own."""
+    names: dict[str, str] = {}
+    for experiment in experiments:
+        full = f"{name}_{re.sub(r'[^A-Za-z0-9]', '_', experiment)}" if names else name
+        names[f"{full}_{len(names)}" if full in names else full] = experiment
+    return names

@@ -1,0 +1,33 @@
+"""The device and the precision that a job trains with."""
+
+import torch
+
+from headstart.errors import InputError
+from headstart.jobs.specs import Context
+from headstart.study.recipe import Recipe
+
+
+def start_device(context: Context) -> torch.device:
+    # Fixed, because sums on a CPU are rounded differently with another number of threads.
+    torch.set_num_threads(context.threads)
+    if context.device == "auto":
+        device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    else:
+        device = torch.device(context.device)
+    if device.type == "cuda":
+        if (device.index or 0) >= (found := torch.cuda.device_count()):
+            raise InputError(f"device: {device} was asked for, but torch sees {found} GPUs.")
+        torch.cuda.set_device(device.index or 0)
+        torch.backends.cudnn.benchmark = True
+    return device
+
+
+def precision(recipe: Recipe, device: torch.device) -> torch.dtype:
+    if recipe.precision != "auto":
+        return getattr(torch, recipe.precision)
+    is_fast = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.bfloat16 if is_fast else torch.float32
+
+
+def describe(device: torch.device) -> str:
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu"

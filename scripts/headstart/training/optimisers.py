@@ -1,0 +1,71 @@
+"""Fused SGD and Adam through torch's functional interface.
+
+The classes in `torch.optim` import the compiler when first used, which takes longer than a small
+fit. These call the same kernels.
+"""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+from torch.optim.adam import adam
+from torch.optim.sgd import sgd
+
+from headstart.study.recipe import Recipe
+
+
+def _take_gradients(parameters: list[Tensor]) -> list[Tensor]:
+    gradients = [torch.zeros_like(p) if p.grad is None else p.grad for p in parameters]
+    for parameter in parameters:
+        parameter.grad = None
+    return gradients
+
+
+class Sgd:
+    def __init__(self, parameters: Iterable[Tensor], recipe: Recipe, weight_decay: float) -> None:
+        self.parameters = list(parameters)
+        self.momenta: list[Tensor | None] = [None] * len(self.parameters)
+        self.recipe = recipe
+        self.weight_decay = weight_decay
+
+    @torch.no_grad()
+    def step(self, rate: float) -> None:
+        sgd(
+            self.parameters,
+            _take_gradients(self.parameters),
+            self.momenta,
+            fused=True,
+            weight_decay=self.weight_decay,
+            momentum=self.recipe.momentum,
+            lr=rate,
+            dampening=0.0,
+            nesterov=self.recipe.nesterov,
+            maximize=False,
+        )
+
+
+class Adam:
+    def __init__(self, parameters: Iterable[Tensor]) -> None:
+        self.parameters = list(parameters)
+        self.means = [torch.zeros_like(p) for p in self.parameters]
+        self.squares = [torch.zeros_like(p) for p in self.parameters]
+        self.steps = [torch.zeros((), device=p.device) for p in self.parameters]
+
+    @torch.no_grad()
+    def step(self, rate: float) -> None:
+        adam(
+            self.parameters,
+            _take_gradients(self.parameters),
+            self.means,
+            self.squares,
+            [],
+            self.steps,
+            fused=True,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.999,
+            lr=rate,
+            weight_decay=0.0,
+            eps=1e-8,
+            maximize=False,
+        )

@@ -1,0 +1,96 @@
+"""The disentangle step: TRED's first stage, for each checkpoint, for each fold and for all images."""
+
+from collections.abc import Iterator
+from itertools import chain, cycle, islice
+from pathlib import Path
+
+import torch
+from safetensors import safe_open
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from headstart.data.batches import ImageSet
+from headstart.jobs.specs import Context, Disentangle
+from headstart.methods.disentangler import Disentangler
+from headstart.methods.tred import Losses, disentangler_losses
+from headstart.models.checkpoints import save_tensors
+from headstart.models.network import Network
+from headstart.progress import progress
+from headstart.storage import write_rows
+from headstart.training.optimisers import Adam
+from headstart.transfer.target import Target
+
+
+def disentangler_file(folder: Path, checkpoint: str, training_set: str) -> Path:
+    return folder / f"{checkpoint}-{training_set}.safetensors"
+
+
+def load_disentangler(path: Path, device: torch.device) -> Disentangler:
+    with safe_open(path, "pt") as file:
+        about = file.metadata()
+    disentangler = Disentangler(about["design"], int(about["channels"]))
+    disentangler.load_state_dict(load_file(path))
+    return disentangler.to(device).requires_grad_(False).eval()
+
+
+def _source_maps(
+    job: Disentangle, source: Network, images: ImageSet
+) -> tuple[Iterator[tuple[Tensor, Tensor]], int]:
+    """Each step's maps and labels, and the number of steps. A set too small to give the least
+    number in its epochs repeats them, from memory."""
+    epochs, least = job.settings.epochs, job.settings.min_steps
+    maps = (
+        (source(batch.images).last_map.to(source.precision), batch.labels)
+        for epoch in range(1, epochs + 1)
+        for batch in images.augmented(job.recipe, job.seed, epoch)
+    )
+    steps = epochs * images.batches_in_epoch(job.recipe)
+    return (maps, steps) if steps >= least else (islice(cycle(maps), least), least)
+
+
+class _Scaled(nn.Linear):
+    def __init__(self, channels: int, classes: int, scale: float) -> None:
+        super().__init__(channels, classes)
+        self.scale = scale
+
+    def forward(self, pooled: Tensor) -> Tensor:
+        return super().forward(pooled / self.scale)
+
+
+def train_disentangler(
+    job: Disentangle, source: Network, images: ImageSet, classes: int
+) -> tuple[Disentangler, Tensor]:
+    """The disentangler, and its three losses at each step."""
+    maps, steps = _source_maps(job, source, images)
+    first = next(maps)
+    channels, scale = first[0].shape[1], float(first[0].float().square().mean().sqrt()) or 1.0
+    torch.manual_seed(job.seed)
+    disentangler = Disentangler(job.settings.design, channels, scale).to(images.device)
+    classifier = _Scaled(channels, classes, scale).to(images.device)
+    optimiser = Adam([*disentangler.parameters(), *classifier.parameters()])
+    curve = []
+    for original, labels in progress(chain([first], maps), "disentangling: step", steps):
+        losses = disentangler_losses(disentangler, classifier, original.float(), labels)
+        losses.total(job.settings).backward()
+        optimiser.step(job.settings.lr)
+        curve.append(torch.stack(losses).detach())
+    return disentangler, torch.stack(curve)
+
+
+def disentangle(job: Disentangle, context: Context, folder: Path) -> None:
+    target = Target(job, context)
+    for checkpoint in target.checkpoints:
+        source = target.source(checkpoint)
+        for name, subset in target.split.training_sets(job.folds).items():
+            path = disentangler_file(folder, checkpoint, name)
+            if path.exists():
+                continue
+            images, classes = target.images(subset), len(target.split.classes)
+            disentangler, curve = train_disentangler(job, source, images, classes)
+            rows = [
+                {"step": step, **dict(zip(Losses._fields, losses, strict=True))}
+                for step, losses in enumerate(curve.tolist(), 1)
+            ]
+            write_rows(path.with_suffix(".csv"), rows)
+            about = {"design": job.settings.design, "channels": str(disentangler.channels)}
+            save_tensors(path, disentangler.state_dict(), **about)

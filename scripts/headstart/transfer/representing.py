@@ -1,0 +1,51 @@
+"""The represent step: what the source and its disentangler make of images that neither has seen."""
+
+import shutil
+from pathlib import Path
+
+import h5py
+import numpy as np
+import torch
+
+from headstart.data.shuffling import shuffled
+from headstart.jobs.specs import Context, Represent
+from headstart.storage import FORMAT_VERSION
+from headstart.study.inputs import BEST
+from headstart.transfer.disentangling import disentangler_file, load_disentangler
+from headstart.transfer.target import Target
+
+MOST_IMAGES = 2000
+PARTS = ("original", "positive", "negative")
+PICTURES = 3
+
+
+def represent(job: Represent, context: Context, folder: Path) -> None:
+    target = Target(job.of, context)
+    checkpoint = target.checkpoints[-1]
+    if BEST in job.of.checkpoints and BEST not in target.checkpoints:
+        checkpoint = str(target.card.best_epoch)
+    source = target.source(checkpoint)
+    path = disentangler_file(context.workspace.folder(job.disentangler), checkpoint, "all")
+    disentangler = load_disentangler(path, target.device)
+    images = target.scored[shuffled(len(target.scored), "represent")[:MOST_IMAGES]]
+
+    pooled, attention = [], []
+    for batch in images.centred():
+        original = source(batch.images).last_map
+        parts = torch.stack([original, *disentangler(original)])
+        pooled.append(parts.mean((3, 4)).cpu())
+        attention.append(parts.abs().mean(2).cpu())
+
+    # The first image of each of the first classes in the shuffle: nobody picks the good cases.
+    labels = images.labels.numpy()
+    shown = np.sort(np.unique(labels, return_index=True)[1])[:PICTURES].tolist()
+    pictures = torch.cat([batch.images for batch in images[shown].centred()])
+    with h5py.File(folder / "representations.h5", "w", locking=False) as file:
+        file.attrs["format"] = FORMAT_VERSION
+        file["labels"] = labels
+        file["classes"] = target.split.classes
+        file["pictures"] = pictures.permute(0, 2, 3, 1).cpu().numpy()
+        for index, part in enumerate(PARTS):
+            file[f"pooled/{part}"] = torch.cat(pooled, 1)[index].numpy()
+            file[f"attention/{part}"] = torch.cat(attention, 1)[index, shown].numpy()
+    shutil.copyfile(path.with_suffix(".csv"), folder / "losses.csv")

@@ -1,0 +1,37 @@
+"""What the jobs on one source net and one subset of a target all start from."""
+
+from functools import cached_property
+
+from headstart.data.batches import ImageSet
+from headstart.data.packed import read_pack
+from headstart.data.splitting import SPLIT_FILE, Split, Subset
+from headstart.jobs.specs import Context, Transfer
+from headstart.models.checkpoints import distinct_checkpoints, load_source
+from headstart.models.network import Network
+from headstart.study.card import CARD_FILE, Card
+from headstart.training.device import precision, start_device
+
+
+class Target:
+    def __init__(self, job: Transfer, context: Context) -> None:
+        self.device = start_device(context)
+        self.precision = precision(job.recipe, self.device)
+        self.pack = read_pack(context.workspace.folder(job.pack))
+        self.split = Split.read(context.workspace.folder(job.split) / SPLIT_FILE)
+        self._source_folder = context.workspace.folder(job.source)
+        self.card = Card.read(self._source_folder / CARD_FILE)
+        self.size = job.recipe.image_size or self.card.image_size
+        self.checkpoints = distinct_checkpoints(self._source_folder, job.checkpoints)
+        self._train = ImageSet.load(self.pack, self.split.train, self.size, self.device)
+        self._places = {row: place for place, row in enumerate(self.split.train.rows)}
+
+    def source(self, checkpoint: str) -> Network:
+        network = load_source(self._source_folder, checkpoint, self.size)
+        return network.place(self.device, self.precision)
+
+    def images(self, part_of_train: Subset) -> ImageSet:
+        return self._train[[self._places[row] for row in part_of_train.rows]]
+
+    @cached_property
+    def scored(self) -> ImageSet:
+        return ImageSet.load(self.pack, self.split.scored, self.size, self.device)

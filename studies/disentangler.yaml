@@ -1,0 +1,33 @@
+# The evidence for the disentangler's defaults: see docs/disentangler.md.
+# It needs the first 30 species of CUB-200-2011 and Flowers-102, as train and test class folders.
+name: disentangler
+
+datasets:
+  birds: {path: data/birds}
+
+experiments:
+  # The choice is scored on the training images that each subset leaves unused.
+  controls: &birds
+    sources: [resnet18.tv_in1k]
+    targets: [birds]
+    spc: [10]
+    score_on: unused
+    methods: [none, features]
+    alpha: {features: 3, tred: 3, tred-: 3}
+    seeds: 4
+    recipe: {epochs: 12, batch_size: 32, lr: 0.01, image_size: 128, precision: bfloat16}
+  gate: &tred
+    <<: *birds
+    methods: [tred]
+    disentangler: {design: gate, lambda_di: 0.1, lambda_re: 1, lambda_ce: 1}
+  spatial gate:
+    <<: *tred
+    disentangler: {design: spatial-gate, lambda_di: 0.1, lambda_re: 1, lambda_ce: 1}
+  residual:
+    <<: *tred
+    disentangler: {design: residual, lambda_di: 0.1, lambda_re: 1, lambda_ce: 1}
+  free:
+    <<: *tred
+    disentangler: {design: free, lambda_di: 0.1, lambda_re: 1, lambda_ce: 1}
+
+figures: {}
