@@ -1,9 +1,13 @@
 import os
 import shlex
 
+from snakemake.settings.types import DAGSettings
+
 from headstart.errors import InputError
 from headstart.jobs.plan import Plan
 from headstart.study.load import load_study
+
+request = workflow.dag_settings or DAGSettings()
 
 # Not `configfile:`, because Snakemake would merge the default study into the user's.
 try:
@@ -11,10 +15,13 @@ try:
         [Path(path) for path in workflow.overwrite_configfiles] or [HERE / "config.yaml"],
         workflow.config_settings.config,
     )
-    plan = Plan(study, workflow.dag_settings.targets if workflow.dag_settings else ())
+    plan = Plan(study, request.targets)
 except InputError as error:
     print(f"Error: {error}", file=sys.stderr)
     sys.exit(2)
+
+# Once a step has said what is wrong with the input, its failed command line adds nothing.
+logger.addFilter(lambda line: not ("CalledProcessError" in line.getMessage() and plan.problems()))
 
 ENVIRONMENT = str(HERE / "envs" / "headstart.yaml")
 GPUS = int(study.device != "cpu")
@@ -55,8 +62,12 @@ def folders(jobs):
 def needs_of(step):
     def needs(wildcards):
         job = plan.jobs[f"{step}/{wildcards.job}"]
-        # A job on a cluster node was submitted after the check, and must not look for another.
-        return folders(plan.needs(job) if workflow.is_main_process else job.needs)
+        if not workflow.is_main_process:
+            return folders(job.needs)  # on a cluster node, and so submitted after the check
+        if plan.is_done(job) and not (request.forceall or request.forcerun or request.forcetargets):
+            # Its name says that it is current, even if an input was copied, deleted or remade.
+            return [ancient(path) for path in folders(job.needs) if os.path.exists(path)]
+        return folders(plan.needs(job))
 
     return needs
 

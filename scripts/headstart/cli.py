@@ -59,6 +59,7 @@ def run(
     resolved = Path("results", loaded.name, "study.json")
     write_text(resolved, loaded.model_dump_json(indent=1, exclude_unset=True))
     command = [sys.executable, "-m", "snakemake", "--configfile", str(resolved)]
+    command += ["--quiet", "rules", "host"]
     if not any(argument.startswith(("--profile", "--executor")) for argument in context.args):
         command += ["--cores", "all"]  # a later --cores replaces it
     os.execv(sys.executable, [*command, "--snakefile", str(WORKFLOW / "Snakefile"), *context.args])

@@ -18,7 +18,11 @@ def run_job(job: Job, context: Context) -> None:
     module, function = job.runner.split(":")
     run = getattr(import_module(module), function)
     if isinstance(job, Result):
+        stamp = job.stamp(context.workspace)
+        for earlier in stamp.parent.glob("*"):
+            earlier.unlink()
         run(job, context)
+        write_text(stamp, "")
         return
     # The output appears whole, by a rename. Until then Snakemake does not know the folder, so
     # what a killed job had finished is still there for the next attempt.

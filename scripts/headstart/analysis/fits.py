@@ -29,5 +29,5 @@ def read_fits(cells: Iterable[Cell], workspace: Workspace) -> pd.DataFrame:
 
 def collect(job: Collect, context: Context) -> None:
     fits = read_fits(job.cells, context.workspace).round({"accuracy": 4, "cv_accuracy": 4})
-    [path] = job.outputs(context.workspace)
+    [path] = job.files(context.workspace)
     write_text(path, fits.to_csv(index=False, lineterminator="\n"))

@@ -70,10 +70,10 @@ class ImageSet:
     def batches_in_epoch(self, recipe: Recipe) -> int:
         return len(self._batch_ends(recipe)) + 1
 
-    def centred(self) -> Iterator[Batch]:
+    def centred(self, most_at_once: int = 1024) -> Iterator[Batch]:
         corners = (self.table[:, 1:3] - self.size) // 2
         pixels_at_once = EVALUATION_PIXELS * (1 if self.device.type == "cpu" else 32)
-        at_once = max(8, pixels_at_once // self.size**2)
+        at_once = min(most_at_once, max(8, pixels_at_once // self.size**2))
         ends = [*range(at_once, len(self), at_once)]
         return self._batches(self.table, corners, torch.zeros_like(self.labels), ends)
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
+from unicodedata import normalize
 from zipfile import BadZipFile
 
 import numpy as np
@@ -49,8 +50,9 @@ def _subfolders(folder: Path) -> list[Path]:
 
 
 def _class_folders(folder: Path, root: Path, *, is_test: bool) -> list[Entry]:
+    # NFC, as in a study file: macOS stores an accent apart from its letter.
     entries = [
-        Entry(file.relative_to(root).as_posix(), class_folder.name, file, is_test)
+        Entry(file.relative_to(root).as_posix(), normalize("NFC", class_folder.name), file, is_test)
         for class_folder in _subfolders(folder)
         for file in files_below(class_folder)
     ]
@@ -64,9 +66,9 @@ def _folder(root: Path) -> list[Entry]:
     if len(folders) == 1 and _subfolders(folders[0]):
         return _folder(folders[0])  # as an unpacked archive has
     parts = {folder: _PARTS.get(folder.name.lower()) for folder in folders}
-    if "train" not in parts.values() or not _subfolders(
-        next(f for f in parts if parts[f] == "train")
-    ):
+    trains = [folder for folder, part in parts.items() if part == "train"]
+    # Among classes such as car and bus, a `train` that holds only images is one more class.
+    if not trains or not (_subfolders(trains[0]) or all(parts.values())):
         return _class_folders(root, root, is_test=False)
     if strays := [folder.name for folder, part in parts.items() if part is None]:
         raise InputError(

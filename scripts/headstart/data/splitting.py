@@ -3,9 +3,12 @@
 from collections import defaultdict
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
 from headstart.data.packed import PackedImages, read_pack
 from headstart.data.shuffling import shuffled
-from headstart.errors import InputError, at_key, unknown
+from headstart.errors import InputError, unknown
 from headstart.jobs import specs
 from headstart.study.fields import Settings, images_in
 from headstart.study.record import Record
@@ -47,18 +50,15 @@ def _subset(rows_by_class: list[list[int]]) -> Subset:
     )
 
 
+def copies_of_test_images(pack: PackedImages) -> NDArray[np.bool_]:
+    return np.isin(pack.digests, pack.digests[pack.is_test]) & ~pack.is_test
+
+
 def _sides(pack: PackedImages) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
     """Each class's training and test rows. A copy of a test image is never trained on."""
     train, test = defaultdict[str, list[int]](list), defaultdict[str, list[int]](list)
-    digests, is_test = pack.digests.tolist(), pack.is_test.tolist()
-    test_digests = set(pack.digests[pack.is_test].tolist())
-    for row, label in enumerate(pack.labels):
-        if is_test[row]:
-            test[label].append(row)
-        elif digests[row] not in test_digests:
-            train[label].append(row)
-    if copies := is_test.count(False) - sum(map(len, train.values())):
-        print(f"{copies} training images are copies of test images, and are left out.")
+    for row in np.flatnonzero(~copies_of_test_images(pack)).tolist():
+        (test if pack.is_test[row] else train)[pack.labels[row]].append(row)
     return train, test
 
 
@@ -112,6 +112,9 @@ def make_split(job: specs.Split, pack: PackedImages) -> Split:
 
 
 def split(job: specs.Split, context: specs.Context, folder: Path) -> None:
-    with at_key(f"dataset '{job.dataset}'"):
-        made = make_split(job, read_pack(context.workspace.folder(job.pack)))
-    made.write(folder / SPLIT_FILE)
+    pack = read_pack(context.workspace.folder(job.pack))
+    if copies := copies_of_test_images(pack).sum():
+        print(
+            f"{job.dataset}: {copies} training images are copies of test images, and are left out."
+        )
+    make_split(job, pack).write(folder / SPLIT_FILE)

@@ -1,4 +1,4 @@
-"""Fingerprints of the users' own files, so that a changed image is noticed and a moved one is not."""
+"""Fingerprints of users' files, so that a changed image is noticed and a moved one is not."""
 
 import os
 from collections.abc import Iterator
@@ -47,7 +47,8 @@ def fingerprint(path: Path, cache: Path) -> str:
     """Of names and contents. Contents are read again only when a size or a time has changed."""
     if not path.exists():
         raise _missing(path)
-    files, states = [], []
+    files: list[Path] = []
+    states = []
     try:
         for file in files_below(path) if path.is_dir() else [path]:
             if len(files) == MOST_FILES:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from headstart.errors import at_key
 from headstart.jobs import specs
@@ -66,7 +66,7 @@ class Grid:
             ):
                 yield Point(name, source, net, target, spc, seed)
 
-    def _local(self, key: str, path: str | None) -> dict[str, str]:
+    def _local(self, key: str, path: str | None) -> dict[str, Any]:
         if path is None:
             return {}
         expanded = Path(path).expanduser()
@@ -85,7 +85,7 @@ class Grid:
         dataset = self.study.dataset(name)
         size = recipe.image_size
         job = specs.Pack(
-            **self._local(f"datasets.{name}.path", dataset.path),  # type: ignore[arg-type]
+            **self._local(f"datasets.{name}.path", dataset.path),
             download=self._download(dataset, unpack=True),
             catalogue=dataset.catalogue,
             short_side=short_side(size, recipe.resize) if size else None,

@@ -6,10 +6,11 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from headstart.jobs import specs
-from headstart.jobs.grid import Grid, folds
+from headstart.jobs.checks import check_of
+from headstart.jobs.grid import Grid
 from headstart.jobs.workspace import JobId, Workspace
 from headstart.storage import digest, file_sha256, write_text
-from headstart.study.outputs import FIGURE_KINDS, Figure
+from headstart.study.outputs import FIGURE_KINDS, Figure, Table
 from headstart.study.schema import Study
 
 PACKAGE = Path(__file__).parents[1]
@@ -46,9 +47,12 @@ class Plan:
         ]
         self.figures = [add(self._figure(name, figure)) for name, figure in figures.items()]
 
-        shown = {name: output.experiments for name, output in {**tables, **figures}.items()}
+        outputs: dict[str, Table | Figure] = {**tables, **figures}
+        shown = {name: output.experiments for name, output in outputs.items()}
         wanted = [shown.get(target, list(study.experiments)) for target in targets or ["all"]]
-        self.check = add(self._check([e for e in study.experiments if any(e in w for w in wanted)]))
+        self.check = add(
+            check_of(self._grid, [e for e in study.experiments if any(e in w for w in wanted)])
+        )
 
     def _cells(self, experiments: Iterable[str]) -> list[specs.Cell]:
         return [cell for name in experiments for cell in self._fits[name]]
@@ -73,54 +77,6 @@ class Plan:
             code=self._drawing_code,
         )
 
-    def _check(self, experiments: list[str]) -> specs.Check:
-        models, splits = [], []
-        for name in experiments:
-            experiment = self.study.experiments[name]
-            for point in self._grid.points(name):
-                if point.net > 0:
-                    continue
-                shared = self._grid.transfer(point)
-                most_folds = max(folds(experiment, point, method) for method in experiment.methods)
-                key = f"experiments.{name}"
-                splits.append(
-                    specs.SplitUse(
-                        key=key, dataset=point.target, split=shared.split, folds=most_folds
-                    )
-                )
-                source = self._grid.source(point.source, 0)
-                is_imported = isinstance(source, specs.Weights)
-                if isinstance(source, specs.Pretrain):
-                    own_key = f"sources.{point.source}"
-                    splits.append(
-                        specs.SplitUse(
-                            key=own_key, dataset=point.source, split=source.split, folds=0
-                        )
-                    )
-                    size = source.recipe.image_size
-                    models.append(
-                        specs.ModelUse(
-                            key=own_key,
-                            model=source.model,
-                            weights=None,
-                            image_size=size,
-                            methods=[],
-                        )
-                    )
-                models.append(
-                    specs.ModelUse(
-                        key=key,
-                        model=source.model,
-                        weights=source.id if is_imported else None,
-                        image_size=shared.recipe.image_size,
-                        methods=experiment.methods,
-                    )
-                )
-        return specs.Check(
-            models=list({use.model_dump_json(): use for use in models}.values()),
-            splits=list(dict.fromkeys(splits)),
-        )
-
     @property
     def results(self) -> list[specs.Result]:
         return [self.collect, *self.tables, *self.figures]
@@ -131,7 +87,7 @@ class Plan:
     def needs(self, job: specs.Job) -> list[JobId]:
         """Training waits for the check. Finished training does not, or each new check would
         make it look outdated."""
-        waits = job.trains and not self.is_done(job)
+        waits = job.waits_for_check and not self.is_done(job)
         return [*job.needs, self.check.id] if waits else job.needs
 
     @property

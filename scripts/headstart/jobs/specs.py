@@ -25,7 +25,7 @@ class Job(Settings):
     step: ClassVar[str]
     runner: ClassVar[str]  # module:function, imported only in the process that runs the job
     version: ClassVar[object] = 1
-    trains: ClassVar[bool] = False
+    waits_for_check: ClassVar[bool] = False
     not_fingerprinted: ClassVar[frozenset[str]] = frozenset()
 
     @property
@@ -49,9 +49,6 @@ class Job(Settings):
     @property
     def needs(self) -> list[JobId]:
         return list(dict.fromkeys(filter(None, self._reads())))
-
-    def outputs(self, workspace: Workspace) -> list[Path]:
-        return [workspace.folder(self.id)]
 
 
 class Download(Job):
@@ -107,6 +104,7 @@ class Pack(Job):
 class Split(Job):
     step = "split"
     runner = "headstart.data.splitting:split"
+    waits_for_check = True  # which reports an impossible split once, not for each seed
     not_fingerprinted = frozenset({"dataset"})
 
     dataset: str
@@ -129,7 +127,7 @@ class Pretrain(Job):
     step = "pretrain"
     runner = "headstart.training.pretraining:pretrain"
     version = (1, TRAINING_VERSION)
-    trains = True
+    waits_for_check = True
 
     model: str
     pack: JobId
@@ -149,7 +147,7 @@ class Pretrain(Job):
 class Transfer(Job):
     """A job on one source net and one subset of a target. It walks the net's checkpoints."""
 
-    trains = True
+    waits_for_check = True
 
     source: JobId
     checkpoints: list[str]  # empty for imported weights
@@ -204,7 +202,6 @@ class Finetune(Transfer):
 class Represent(Job):
     step = "represent"
     runner = "headstart.transfer.representing:represent"
-    trains = True  # it runs the source, so it wants the device too
 
     disentangler: JobId
     of: Disentangle
@@ -223,8 +220,7 @@ class ModelUse(Settings):
 
 class SplitUse(Settings):
     key: str
-    dataset: str
-    split: JobId
+    split: Split
     folds: int
 
 
@@ -237,7 +233,7 @@ class Check(Job):
 
     def _reads(self) -> Iterator[JobId | None]:
         yield from (use.weights for use in self.models)
-        yield from (use.split for use in self.splits)
+        yield from (use.split.pack for use in self.splits)
 
 
 class Cell(Settings):
@@ -265,12 +261,22 @@ class Result(Job):
     def _reads(self) -> Iterator[JobId | None]:
         yield from (cell.job for cell in self.cells)
 
+    def files(self, workspace: Workspace) -> list[Path]:
+        raise NotImplementedError
+
+    def stamp(self, workspace: Workspace) -> Path:
+        """An empty file whose name says which job made the files that are there now."""
+        return workspace.results / "work" / "stamps" / self.name / self.id.rpartition("-")[2]
+
+    def outputs(self, workspace: Workspace) -> list[Path]:
+        return [*self.files(workspace), self.stamp(workspace)]
+
 
 class Collect(Result):
     step = "collect"
     runner = "headstart.analysis.fits:collect"
 
-    def outputs(self, workspace: Workspace) -> list[Path]:
+    def files(self, workspace: Workspace) -> list[Path]:
         return [workspace.results / "fits.csv"]
 
 
@@ -278,7 +284,7 @@ class DrawTable(Result):
     step = "table"
     runner = "headstart.report.tables:draw_table"
 
-    def outputs(self, workspace: Workspace) -> list[Path]:
+    def files(self, workspace: Workspace) -> list[Path]:
         return [workspace.results / "tables" / f"{self.name}.{end}" for end in ("md", "csv", "tex")]
 
 
@@ -293,7 +299,7 @@ class DrawFigure(Result):
         yield from super()._reads()
         yield from (net for nets in self.source_nets.values() for net in nets)
 
-    def outputs(self, workspace: Workspace) -> list[Path]:
+    def files(self, workspace: Workspace) -> list[Path]:
         return [workspace.results / "figures" / f"{self.name}.{end}" for end in ("pdf", "png")]
 
 

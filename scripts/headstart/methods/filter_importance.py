@@ -1,11 +1,12 @@
 """For DELTA: how much a linear probe's loss rises when one of the source's filters is zeroed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import torch
 from torch import Tensor, fx, nn
 from torch.nn.functional import cross_entropy
 
+from headstart.data.shuffling import shuffled
 from headstart.errors import InputError
 from headstart.methods.base import Task
 from headstart.models.network import Network
@@ -15,6 +16,7 @@ from headstart.training.optimisers import Adam
 PROBE_STEPS = 200
 PROBE_RATE = 0.01
 PROBE_DECAY = 0.001
+IMAGES_AT_ONCE = 64  # every activation of a batch is kept
 
 
 class _Pooled(nn.Module):
@@ -57,45 +59,39 @@ def fit_probe(task: Task) -> Callable[[Tensor], Tensor]:
     return lambda pooled: (pooled - centre) / spread @ weight.detach() + bias.detach()
 
 
-def _without_each_filter(
-    graph: fx.GraphModule, clean: dict[fx.Node, object], node: fx.Node, output: Tensor
-) -> Tensor:
+def _without_each_filter(clean: fx.Interpreter, layer: str, output: Tensor) -> Iterator[Tensor]:
     """Pooled features for each zeroed filter. Only what comes after the layer is run again."""
+    [node] = clean.graph.find_nodes(op="call_module", target=f"backbone.{layer}")
     later = {node}
-    for other in graph.graph.nodes:
+    for other in clean.graph.nodes:
         if later.intersection(other.all_input_nodes):
             later.add(other)
-    earlier = {other: value for other, value in clean.items() if other not in later}
-    pooled = []
+    earlier = {other: value for other, value in clean.env.items() if other not in later}
+    rest = fx.Interpreter(clean.module)
     for channel in range(output.shape[1]):
-        silenced = output.clone()
+        silenced = output.to(clean.env[node].dtype, copy=True)
         silenced[:, channel] = 0
-        pooled.append(fx.Interpreter(graph).run(initial_env={**earlier, node: silenced}))  # type: ignore[dict-item]
-    return torch.stack(pooled)
+        yield rest.run(initial_env={**earlier, node: silenced})
 
 
 def filter_importance(task: Task, layers: Sequence[str], most_images: int) -> list[Tensor]:
     source, probe, graph = task.source, fit_probe(task), traced(task.source)
-    nodes = {node.target: node for node in graph.graph.nodes if node.op == "call_module"}
-    order = torch.randperm(len(task.images), generator=torch.Generator().manual_seed(task.seed))
-    sample = task.images[order[:most_images].tolist()]
+    sample = task.images[shuffled(len(task.images), task.seed)[:most_images]]
 
-    rises = []
-    for batch in progress(list(sample.centred()), "DELTA's attention: batch"):
-        # Taken apart from the graph's own run, in which later layers may overwrite them.
-        outputs = source(batch.images, layers).layers
+    def loss(pooled: Tensor, labels: Tensor) -> Tensor:
+        with torch.autocast(pooled.device.type, enabled=False):
+            return cross_entropy(probe(pooled.float()), labels, reduction="sum") / len(sample)
+
+    rises = [torch.zeros((), device=sample.device) for _ in layers]
+    for images, labels in progress(
+        list(sample.centred(IMAGES_AT_ONCE)), "DELTA's attention: batch"
+    ):
+        # Not taken from the graph's own run, in which a later layer may overwrite them.
+        outputs = source(images, layers).layers
         clean = fx.Interpreter(graph, garbage_collect_values=False)
         with source.autocast():
-            whole = clean.run(source.standardised(batch.images))
-            ablated = [
-                _without_each_filter(graph, dict(clean.env), node, output.to(clean.env[node].dtype))
-                for node, output in zip(
-                    (nodes[f"backbone.{name}"] for name in layers), outputs, strict=True
-                )
-            ]
-        logits = probe(torch.cat([whole[None], *ablated]).float())
-        labels = batch.labels.expand(len(logits), -1)
-        losses = cross_entropy(logits.transpose(1, 2), labels, reduction="none").sum(1)
-        rises.append(losses[1:] - losses[0])
-    mean_rise = torch.stack(rises).sum(0) / len(sample)
-    return list(mean_rise.split([len(pooled) for pooled in ablated]))
+            whole = loss(clean.run(source.standardised(images)), labels)
+            for index, (layer, output) in enumerate(zip(layers, outputs, strict=True)):
+                losses = [loss(p, labels) for p in _without_each_filter(clean, layer, output)]
+                rises[index] = rises[index] + (torch.stack(losses) - whole)
+    return rises

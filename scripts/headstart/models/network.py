@@ -32,7 +32,7 @@ class Network(nn.Module):
         self.card = card
         self.precision = torch.float32
         self.backbone: Any = backbone(card.model, card.image_size)
-        width = getattr(self.backbone, "head_hidden_size", None) or self.backbone.num_features
+        width: Any = getattr(self.backbone, "head_hidden_size", None) or self.backbone.num_features
         self.head = nn.Linear(width, classes)
         for name, values in (("mean", card.mean), ("std", card.std)):
             self.register_buffer(name, 255 * torch.tensor(values).view(3, 1, 1), persistent=False)

@@ -9,7 +9,7 @@ GROUPS = [(64, 2, 0.3), (128, 2, 0.4), (256, 3, 0.4), (512, 3, 0.4), (512, 3, 0.
 
 
 def vgg16() -> SmallImageNet:
-    channels, stages = 3, []
+    channels, stages = 3, list[nn.Sequential]()
     for outputs, convolutions, dropout in GROUPS:
         stage = nn.Sequential(nn.MaxPool2d(2, ceil_mode=True)) if stages else nn.Sequential()
         for index in range(convolutions):

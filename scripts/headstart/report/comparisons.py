@@ -1,5 +1,6 @@
 """TRED's Figures 2 and 6: how the methods compare as the images, or alpha, change."""
 
+import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
@@ -7,17 +8,19 @@ from matplotlib.figure import Figure
 
 from headstart.analysis import summaries
 from headstart.analysis.fits import read_fits
-from headstart.analysis.tasks import TASK, preferred_checkpoint, task_names
+from headstart.analysis.tasks import TASK, by_checkpoint, preferred_checkpoint, task_names
 from headstart.jobs.specs import DrawFigure
 from headstart.jobs.workspace import Workspace
 from headstart.report.style import legend_below, look, panels, title
 
 
 def _method_lines(axes: Axes, rows: pd.DataFrame, x: str, y: str) -> None:
-    """Means with a band of one standard deviation."""
-    for method, own in rows.groupby("method", sort=False):
-        band = {"alpha": 0.12, "linewidth": 0}
-        sns.lineplot(own, x=x, y=y, errorbar="sd", err_kws=band, ax=axes, **look(str(method)))
+    """Means with bars of one standard deviation, set a little apart so that all can be seen."""
+    groups = rows.groupby("method", sort=False)
+    for number, (method, own) in enumerate(groups):
+        apart = own[x] + 0.025 * (number - (groups.ngroups - 1) / 2)
+        bars = {"errorbar": "sd", "err_style": "bars", "err_kws": {"elinewidth": 0.6}}
+        sns.lineplot(x=apart, y=own[y], markeredgewidth=0, ax=axes, **bars, **look(str(method)))
 
 
 def gains(job: DrawFigure, workspace: Workspace) -> Figure:
@@ -39,23 +42,21 @@ def gains(job: DrawFigure, workspace: Workspace) -> Figure:
 
 def alpha_sweep(job: DrawFigure, workspace: Workspace) -> Figure:
     """The axis is relative, unlike the paper's: one method's alpha says nothing of another's."""
-    fits = preferred_checkpoint(summaries.by_checkpoint(read_fits(job.cells, workspace)))
+    fits = preferred_checkpoint(by_checkpoint(read_fits(job.cells, workspace)))
     fits = fits.assign(panel=task_names(fits))
     figure, axes_of = panels(list(fits["panel"].unique()), columns=3)
     for name, axes in axes_of.items():
         own = fits[fits["panel"] == name]
-        swept = own[own["alpha"] > 0]
-        _method_lines(axes, swept, "alpha_scale", "accuracy")
+        swept = own[own["alpha"] > 0].assign(decade=lambda rows: np.log10(rows["alpha_scale"]))
+        _method_lines(axes, swept, "decade", "accuracy")
         if len(plain := own[own["method"] == "none"]):
             axes.axhline(plain["accuracy"].mean(), color="0.4", linestyle=":", label=title("none"))
         diverged = swept[swept["status"] == "diverged"]
         if len(diverged):
-            x, y = diverged["alpha_scale"], diverged["accuracy"]
+            x, y = diverged["decade"], diverged["accuracy"]
             axes.scatter(x, y, marker="x", color="black", zorder=3, label="A fit that diverged")
         scales = sorted(swept["alpha_scale"].unique())
-        axes.set_xscale("log")
-        axes.set_xticks(scales, [f"×{scale:g}" for scale in scales])
-        axes.minorticks_off()
+        axes.set_xticks(np.log10(scales), [f"×{scale:g}" for scale in scales])
         axes.set(
             xlabel="Alpha, relative to the method's chosen one", ylabel="Accuracy (%), mean ± sd"
         )

@@ -1,5 +1,7 @@
 """TRED's Figure 1: its two steps, with the frozen and the trainable modules marked."""
 
+from typing import Any
+
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import FancyBboxPatch, Patch
@@ -8,7 +10,7 @@ from headstart.jobs.specs import DrawFigure
 from headstart.jobs.workspace import Workspace
 from headstart.report.style import PAGE_WIDTH
 
-LOOKS: dict[str, dict[str, object]] = {
+LOOKS: dict[str, dict[str, Any]] = {
     "Frozen": {"facecolor": "#cfe3f3", "edgecolor": "#0173b2", "linestyle": "--"},
     "Trainable": {"facecolor": "#fbe0b3", "edgecolor": "#b86e00", "linewidth": 1.4},
     "Data": {"facecolor": "white", "edgecolor": "0.4"},
@@ -61,7 +63,7 @@ def _draw_step(axes: Axes, heading: str, boxes: Boxes, arrows: list[tuple[int, i
         shape = "round,pad=0,rounding_size=0.05"
         axes.add_patch(
             FancyBboxPatch(corner, 2 * HALF_WIDTH, 2 * HALF_HEIGHT, shape, **LOOKS[look])
-        )  # type: ignore[arg-type]
+        )
         axes.text(x, y, text, ha="center", va="center", fontsize=7.5)
     places = list(boxes.values())
     for start, end in arrows:
@@ -85,6 +87,6 @@ def diagram(job: DrawFigure, workspace: Workspace) -> Figure:
         first, "Step 1: disentangle the source's last map", DISENTANGLING, DISENTANGLING_ARROWS
     )
     _draw_step(second, "Step 2: fine-tune towards the positive part", FINETUNING, FINETUNING_ARROWS)
-    key = [Patch(label=name, **look) for name, look in LOOKS.items()]  # type: ignore[arg-type]
+    key = [Patch(label=name, **look) for name, look in LOOKS.items()]
     figure.legend(handles=key, loc="outside lower center", ncols=len(key))
     return figure

@@ -20,6 +20,6 @@ DRAW = {
 def draw_figure(job: DrawFigure, context: Context) -> None:
     use_print_style()
     figure = DRAW[job.kind](job, context.workspace)
-    for path in job.outputs(context.workspace):
+    for path in job.files(context.workspace):
         with atomic(path) as unfinished:
             figure.savefig(unfinished)

@@ -83,7 +83,8 @@ def embedding(job: DrawFigure, workspace: Workspace) -> Figure:
                 points = tsne.fit_transform(features)
             marks = [
                 axes.scatter(
-                    *points[labels == label].T,
+                    points[labels == label, 0],
+                    points[labels == label, 1],
                     s=9,
                     linewidth=0,
                     color=colours[label],

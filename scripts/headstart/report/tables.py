@@ -82,7 +82,7 @@ def draw_table(job: DrawTable, context: Context) -> None:
     fits = read_fits(job.cells, context.workspace)
     summary = accuracy_summary(fits)
     grid, caption = _grid(summary), _caption(summary, set(fits["scored_on"]))
-    markdown, csv, latex = job.outputs(context.workspace)
+    markdown, csv, latex = job.files(context.workspace)
     write_text(markdown, as_markdown(grid, caption))
     write_text(csv, summary.round(4).to_csv(index=False, lineterminator="\n"))
     write_text(latex, as_latex(grid, caption))

@@ -2,6 +2,7 @@
 
 import re
 from typing import Annotated, Self
+from unicodedata import normalize
 
 from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, model_validator
 
@@ -50,7 +51,9 @@ class Located(Settings):
 class Dataset(Located):
     path: str | None = Field(default=None, min_length=1)
     catalogue: str | None = None
-    classes: Several[str] | None = None
+    classes: Several[Annotated[str, AfterValidator(lambda name: normalize("NFC", name))]] | None = (
+        None
+    )
 
     @model_validator(mode="after")
     def _one_origin(self) -> Self:

@@ -13,7 +13,7 @@ from headstart.study.outputs import FIGURE_KINDS, Figure, Table, TargetName
 
 RULE_NAMES = (
     *("all", "download", "pack", "split", "weights", "check", "pretrain", "disentangle"),
-    *("finetune", "represent", "collect"),
+    *("finetune", "represent", "collect", "fits"),
 )
 
 

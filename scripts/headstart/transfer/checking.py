@@ -5,7 +5,8 @@ from pathlib import Path
 
 import torch
 
-from headstart.data.splitting import SPLIT_FILE, Split
+from headstart.data.packed import read_pack
+from headstart.data.splitting import make_split
 from headstart.errors import InputError, at_key
 from headstart.jobs.specs import Check, Context, ModelUse, SplitUse
 from headstart.methods.base import method_class
@@ -14,14 +15,14 @@ from headstart.models.network import Network
 from headstart.study.card import Card
 
 
-def _check_folds(use: SplitUse, context: Context) -> None:
-    split = Split.read(context.workspace.folder(use.split) / SPLIT_FILE)
+def _check_split(use: SplitUse, context: Context) -> None:
+    split = make_split(use.split, read_pack(context.workspace.folder(use.split.pack)))
     label, count = Counter(split.train.labels).most_common()[-1]
     if count < use.folds:
         fewer = f"set folds to {count}, " if count > 1 else ""
         raise InputError(
             f"{use.folds} folds need {use.folds} training images of each class, but "
-            f"'{split.classes[label]}' in {use.dataset} has {count}. "
+            f"'{split.classes[label]}' has {count}. "
             f"Raise spc, {fewer}or give each method one alpha."
         )
 
@@ -45,8 +46,8 @@ def _check_model(use: ModelUse, context: Context) -> None:
 
 def check(job: Check, context: Context, folder: Path) -> None:
     for split in job.splits:
-        with at_key(split.key):
-            _check_folds(split, context)
+        with at_key(f"{split.key}, dataset '{split.split.dataset}'"):
+            _check_split(split, context)
     for model in job.models:
         with at_key(model.key):
             _check_model(model, context)

@@ -1,4 +1,4 @@
-"""The disentangle step: TRED's first stage, for each checkpoint, for each fold and for all images."""
+"""The disentangle step: TRED's first stage, for each checkpoint, on each fold and on all images."""
 
 from collections.abc import Iterator
 from itertools import chain, cycle, islice

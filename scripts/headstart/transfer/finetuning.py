@@ -14,7 +14,6 @@ from headstart.data.batches import ImageSet
 from headstart.jobs.records import Choice, Fit, FoldScore
 from headstart.jobs.specs import Context, Finetune
 from headstart.methods.base import Method, Task, method_class
-from headstart.models.network import Network
 from headstart.progress import progress
 from headstart.storage import spreadsheet_text, write_rows
 from headstart.study.inputs import BEST
@@ -65,12 +64,12 @@ class CheckpointFits:
         return self._methods[training_set]
 
     def _train(
-        self, training_set: str, alpha: float, watched: ImageSet | None = None
-    ) -> tuple[Network, list[float], list[float]]:
-        """The student, with its loss and, if images are `watched`, its accuracy by epoch."""
+        self, training_set: str, alpha: float, scored: ImageSet, *, curves: bool = False
+    ) -> tuple[list[float], list[Evaluation]]:
+        """Each epoch's loss, and the evaluation at the last epoch or, for curves, at each."""
         job, method = self.job, self._method(training_set)
         student = self.source.with_new_head(method.task.classes, job.seed)
-        losses, accuracies = [], []
+        losses, evaluations = [], []
         for epoch in train(
             student,
             method.task.images,
@@ -81,16 +80,15 @@ class CheckpointFits:
             layers=method.layers,
         ):
             losses.append(epoch.loss)
-            if watched is not None:
-                accuracies.append(evaluate(student, watched).accuracy)
-        return student, torch.stack(losses).tolist(), accuracies
+            if curves or epoch.number == job.recipe.epochs:
+                evaluations.append(evaluate(student, scored))
+        return torch.stack(losses).tolist(), evaluations
 
     def _fold_score(self, fold: int, alpha: float) -> FoldScore:
         path = self.folder / "cv" / f"{self.checkpoint}-fold{fold}-alpha{alpha!r}.json"
         if not path.exists():
-            student, _, _ = self._train(f"fold{fold}", alpha)
             held_out = self.target.images(self.target.split.fold(fold, self.job.folds)[1])
-            result = evaluate(student, held_out)
+            _, [result] = self._train(f"fold{fold}", alpha, held_out)
             score = FoldScore(
                 alpha=alpha, images=len(held_out), correct=result.correct, loss=result.loss
             )
@@ -116,10 +114,8 @@ class CheckpointFits:
             return
         job, target, started = self.job, self.target, time.perf_counter()
         alpha = float(f"{choice.alpha * scale:.12g}")
-        student, losses, accuracies = self._train(
-            "all", alpha, target.scored if job.curves else None
-        )
-        result = evaluate(student, target.scored)
+        losses, evaluations = self._train("all", alpha, target.scored, curves=job.curves)
+        result = evaluations[-1]
         self._save_predictions(result, path.with_suffix(".csv"))
 
         best_epoch = target.card.best_epoch
@@ -145,7 +141,7 @@ class CheckpointFits:
             precision=str(target.precision).removeprefix("torch."),
             versions=_library_versions(),
             losses=losses,
-            accuracies=accuracies,
+            accuracies=[each.accuracy for each in evaluations] if job.curves else [],
         ).write(path)
 
     def _save_predictions(self, result: Evaluation, path: Path) -> None:

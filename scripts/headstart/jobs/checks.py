@@ -1,0 +1,42 @@
+"""What the check rule must try out for a study's experiments."""
+
+from collections.abc import Iterable
+
+from headstart.jobs.grid import Grid, Point, folds
+from headstart.jobs.specs import Check, ModelUse, Pretrain, Split, SplitUse
+from headstart.jobs.workspace import JobId
+
+
+def _split_use(grid: Grid, key: str, split: JobId, most_folds: int) -> SplitUse:
+    job = grid.jobs[split]
+    assert isinstance(job, Split)
+    return SplitUse(key=key, split=job, folds=most_folds)
+
+
+def _uses(grid: Grid, point: Point) -> Iterable[ModelUse | SplitUse]:
+    source, shared = grid.source(point.source, point.net), grid.transfer(point)
+    if isinstance(source, Pretrain):
+        key = f"sources.{point.source}"
+        yield _split_use(grid, key, source.split, 0)
+        yield ModelUse(key=key, model=source.model, image_size=source.recipe.image_size, methods=[])
+
+    key, experiment = f"experiments.{point.experiment}", grid.study.experiments[point.experiment]
+    most_folds = max(folds(experiment, point, method) for method in experiment.methods)
+    yield _split_use(grid, key, shared.split, most_folds)
+    yield ModelUse(
+        key=key,
+        model=source.model,
+        weights=None if isinstance(source, Pretrain) else source.id,
+        image_size=shared.recipe.image_size,
+        methods=experiment.methods,
+    )
+
+
+def check_of(grid: Grid, experiments: Iterable[str]) -> Check:
+    """What holds for the first net and seed holds for all."""
+    points = [p for name in experiments for p in grid.points(name) if p.net == p.seed == 0]
+    uses = {use.model_dump_json(): use for p in points for use in _uses(grid, p)}.values()
+    return Check(
+        models=[use for use in uses if isinstance(use, ModelUse)],
+        splits=[use for use in uses if isinstance(use, SplitUse)],
+    )

@@ -1,0 +1,75 @@
+import io
+import shutil
+import tarfile
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+
+from builders import run, save_pictures, study
+from headstart.errors import InputError
+from headstart.storage import file_sha256
+
+
+class Handler(SimpleHTTPRequestHandler):
+    def copyfile(self, source, output):
+        content = source.read()
+        output.write(content[: len(content) // 2] if "cut" in self.path else content)
+
+
+@pytest.fixture
+def served(workdir, monkeypatch):
+    """Makes a study whose target is the named file, from a server on this machine."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=workdir)) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+
+        def study_of(name, checksum_of=None):
+            content = study()
+            url = f"http://127.0.0.1:{server.server_port}/{name}"
+            sha256 = file_sha256(Path(checksum_of or name))
+            content["datasets"]["high"] = {"url": url, "sha256": sha256}
+            return content
+
+        yield study_of
+        server.shutdown()
+
+
+@pytest.mark.parametrize("kind", ["zip", "gztar"])
+def test_an_archive_of_class_folders(workdir, served, kind):
+    save_pictures(workdir / "pictures", ["a", "b"], 5)
+    archive = Path(shutil.make_archive("set", kind, ".", "pictures"))
+    assert run(served(archive.name))[["n_train", "n_test"]].values.tolist() == [[8, 2]]
+
+
+def test_an_npz_is_fetched_once_for_all_studies(workdir, served):
+    shutil.copy("digits.npz", "remote.npz")
+    content = served("remote.npz")
+    run(content)
+    Path("remote.npz").unlink()
+    assert run({**content, "name": "other"})["n_test"].tolist() == [100]
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("page.html", "did not give the expected file"),
+        ("digits.npz?cut", "could not be downloaded"),
+        ("absent.npz", "404"),
+    ],
+)
+def test_a_bad_reply_leaves_nothing_behind(workdir, served, name, message):
+    Path("page.html").write_text("<h1>Please log in</h1>")
+    with pytest.raises(InputError, match=message):
+        run(served(name, checksum_of="digits.npz"))
+    assert [path for path in Path("data").rglob("*") if path.is_file()] == []
+
+
+def test_an_archive_cannot_write_outside_its_folder(workdir, served):
+    with tarfile.open("set.tar", "w") as archive:
+        archive.addfile(tarfile.TarInfo("../../../../escaped"), io.BytesIO())
+    with pytest.raises(InputError, match="not a usable"):
+        run(served("set.tar"))
+    assert not Path("escaped").exists()

@@ -1,0 +1,101 @@
+from pathlib import Path
+
+import pytest
+import timm
+import torch
+from safetensors.torch import save_file
+
+from builders import METHODS, jobs_of, network, plan_of, prepared, run, study
+from headstart.errors import InputError
+from headstart.models.checkpoints import IMPORTED, checkpoint_file, load_source
+from headstart.training.loop import Step
+
+
+def from_file(model, weights, size=32, **experiment):
+    content = study(checkpoints="all", **experiment)
+    content["sources"]["own"] = {"model": model, "weights": weights}
+    content["experiments"]["main"]["recipe"] = {"epochs": 1, "image_size": size}
+    return content
+
+
+def test_wrn_28_10_has_the_papers_number_of_parameters():
+    with torch.device("meta"):
+        wrn = network("wrn-28-10", 32, classes=35)
+    assert sum(parameter.numel() for parameter in wrn.parameters()) == 36_495_219
+
+
+def test_vgg16_has_thirteen_convolutions_and_two_linear_layers():
+    kinds = [type(module) for module in network("vgg16", 32).modules()]
+    assert (kinds.count(torch.nn.Conv2d), kinds.count(torch.nn.Linear)) == (13, 2)
+
+
+@pytest.mark.parametrize("model", ["test_resnet", "test_efficientnet", "test_convnext", "test_vit"])
+def test_every_method_has_a_gradient_or_refuses_the_model(model):
+    for name in set(METHODS) - {"none"}:
+        if (name, model) == ("delta", "test_vit"):
+            with pytest.raises(InputError, match="no convolutions"):
+                prepared(name, model, 64)
+            continue
+        method = prepared(name, model, 64)
+        student, batch = network(model, 64, seed=1), next(method.task.images.centred())
+        method.penalty(Step(batch, student, student(batch.images, method.layers)), 1.0).backward()
+        assert any(p.grad is not None and p.grad.any() for p in student.backbone.parameters()), name
+
+
+@pytest.mark.parametrize("name", ["plain.pth", "wrapped.pth.tar", "weights.safetensors"])
+def test_a_weights_file_gives_the_same_function_as_its_model(workdir, name):
+    model = timm.create_model("test_resnet", num_classes=7).eval()
+    state = model.state_dict()
+    if name.startswith("wrapped"):
+        state = {"epoch": 9, "state_dict": {f"module.{k}": v for k, v in state.items()}}
+    (save_file if name.endswith("safetensors") else torch.save)(state, name)
+    content = from_file("test_resnet", name)
+    assert run(content)["source_epoch"].isna().all()
+
+    plan = plan_of(content)
+    source = load_source(plan.workspace.folder(jobs_of(plan, "weights")[0].id), IMPORTED, 32)
+    images = torch.randint(256, (2, 3, 32, 32), dtype=torch.uint8)
+    mean, std = (torch.tensor(model.pretrained_cfg[key]).view(3, 1, 1) for key in ("mean", "std"))
+    torch.testing.assert_close(source(images).logits, model((images / 255 - mean) / std))
+
+
+@pytest.mark.parametrize("size", [None, 32])
+def test_a_transformer_runs_at_its_own_size_or_another(workdir, size):
+    torch.save(timm.create_model("test_vit").state_dict(), "vit.pth")
+    content = from_file("test_vit", "vit.pth", size)
+    content["datasets"]["high"]["classes"] = ["5", "6"]
+    assert run(content)["status"].tolist() == ["ok"]
+
+
+def test_a_checkpoint_serves_as_another_studys_weights_file(workdir):
+    direct = run(study())
+    plan = plan_of(study())
+    path = checkpoint_file(plan.workspace.folder(jobs_of(plan, "pretrain")[0].id), "3")
+    content = study(checkpoints="all") | {"name": "second"}
+    content["sources"]["own"] = {"model": "wrn-10-1", "weights": str(path)}
+    again = run(content)
+    first, second = (
+        Path("results", name, fits["predictions"][0]).read_text()
+        for name, fits in (("mini", direct), ("second", again))
+    )
+    assert first == second
+
+
+class Touch:
+    def __reduce__(self):
+        return Path.touch, (Path("ran"),)
+
+
+def test_pickled_code_is_refused_and_not_run(workdir):
+    torch.save({"state_dict": Touch()}, "bad.pth")
+    with pytest.raises(InputError, match=r"bad\.pth is not"):
+        run(from_file("test_resnet", "bad.pth"))
+    assert not Path("ran").exists()
+
+
+def test_weights_load_strictly(workdir):
+    state = timm.create_model("test_resnet").state_dict()
+    del state["bn1.weight"]
+    torch.save(state, "short.pth")
+    with pytest.raises(InputError, match=r"does not fit the model test_resnet.*bn1\.weight"):
+        run(from_file("test_resnet", "short.pth"))

@@ -1,0 +1,87 @@
+"""A change reruns exactly what depends on it."""
+
+import shutil
+import tomllib
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+
+from builders import jobs_of, plan_of, study
+from headstart.cli import WORKFLOW
+from headstart.jobs.plan import Plan
+from headstart.jobs.specs import Result
+from headstart.study.declarations import declarations
+from headstart.study.schema import Study
+
+BASE = {"methods": ["none", "tred"]}
+
+
+def work(content):
+    jobs = plan_of(content).jobs.values()
+    return {job.id for job in jobs if not isinstance(job, Result) and job.step != "check"}
+
+
+def steps(ids):
+    return dict(Counter(name.split("/")[0] for name in ids))
+
+
+@pytest.mark.parametrize(
+    ("change", "new"),
+    [
+        ({"seeds": 2}, {"split": 1, "disentangle": 1, "finetune": 2}),
+        ({"spc": [4, 6]}, {"split": 1, "disentangle": 1, "finetune": 2}),
+        ({"methods": ["tred", "l2", "none"]}, {"finetune": 1}),
+        ({"alpha": {"tred": [1, 2]}}, {"finetune": 1}),
+        ({"alpha_scales": [1, 10]}, {"finetune": 1}),
+        ({"recipe": {**study()["experiments"]["main"]["recipe"], "lr": 1}}, {"finetune": 2}),
+        ({"disentangler": {"lr": 1}}, {"disentangle": 1, "finetune": 1, "represent": 1}),
+    ],
+)
+def test_a_changed_study_adds_only_the_new_jobs(workdir, change, new):
+    assert steps(work(study(**BASE | change)) - work(study(**BASE))) == new
+
+
+def test_a_new_version_of_a_method_reruns_only_its_fits(workdir, monkeypatch):
+    before, none = work(study(**BASE)), declarations()["none"]
+    monkeypatch.setitem(declarations(), "none", none.model_copy(update={"version": 99}))
+    [new] = work(study(**BASE)) - before
+    assert new.startswith("finetune/none")
+
+
+def test_a_changed_image_is_noticed_and_a_moved_file_is_not(workdir, digits):
+    content = study(**BASE)
+    before = work(content)
+    shutil.copyfile("digits.npz", "moved.npz")
+    content["datasets"]["high"]["path"] = "moved.npz"
+    assert work({**content, "name": "renamed"}) == before
+    digits["x_train"][0, 0, 0] += 1
+    np.savez("moved.npz", **digits)
+    assert set(steps(work(content) - before)) == {
+        "pack",
+        "split",
+        "disentangle",
+        "finetune",
+        "represent",
+    }
+
+
+def test_a_named_target_needs_and_checks_only_its_own_experiment(workdir):
+    content = study(**BASE)
+    content["experiments"]["other"] = {**content["experiments"]["main"], "targets": "low"}
+    plan = Plan(Study.model_validate(content), ["fig3"])
+    [figure] = [job for job in plan.figures if job.name == "fig3"]
+    assert steps(job.id for job in plan.in_order([figure])) == {
+        **dict.fromkeys(["pack", "check", "pretrain", "disentangle", "represent", "figure"], 1),
+        "split": 2,
+    }
+    assert len(jobs_of(plan, "split")) == 3
+
+
+def test_the_conda_environment_has_what_the_steps_import():
+    needed = tomllib.loads(Path(WORKFLOW, "pyproject.toml").read_text())["project"]["dependencies"]
+    listed = yaml.safe_load(Path(WORKFLOW, "envs/headstart.yaml").read_text())["dependencies"]
+    in_pip_terms = {line.replace("pytorch", "torch").replace("-base", "") for line in listed[1:]}
+    assert in_pip_terms == {line for line in needed if not line.startswith(("snakemake", "typer"))}

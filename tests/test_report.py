@@ -1,0 +1,94 @@
+from pathlib import Path
+
+import pandas as pd
+
+from builders import run, save_pictures, study
+from headstart.analysis.summaries import accuracy_summary, at_chosen_alpha, gains
+from headstart.report import source_epochs, tables
+from headstart.report.style import panels
+
+
+def fits_of(*rows):
+    defaults = {
+        **{"experiment": "e", "target": "t", "source": "s", "checkpoint": "weights", "spc": "5"},
+        **{"source_net": 0, "source_epoch": 0, "source_best": False, "seed": 0, "n_train": 10},
+        **{"method": "none", "alpha_scale": 1.0, "status": "ok"},
+    }
+    return pd.DataFrame([{**defaults, **row} for row in rows])
+
+
+def test_table_2_has_means_spreads_and_an_average():
+    fits = fits_of(
+        {"accuracy": 50},
+        {"accuracy": 54, "seed": 1},
+        {"accuracy": 70, "spc": "15%"},
+        {"accuracy": 0, "method": "tred", "status": "diverged"},
+        {"accuracy": 60, "method": "tred", "seed": 1},
+        {"accuracy": 99, "method": "tred", "alpha_scale": 10.0},
+    )
+    assert tables._grid(accuracy_summary(fits)) == [
+        ["Task", "No reg.", "TRED"],
+        ["t, 5 per class", "52.00 ± 2.83", "30.00 ± 42.43 †"],
+        ["t, 15%", "70.00", "–"],
+        ["Average", "61.00", "–"],
+    ]
+
+
+def test_experiments_with_the_same_task_are_never_pooled():
+    fits = fits_of({"accuracy": 50}, {"accuracy": 70, "experiment": "slow"})
+    assert accuracy_summary(fits)[["task", "mean"]].values.tolist() == [
+        ["t, e", 50],
+        ["t, slow", 70],
+    ]
+
+
+def test_names_stay_text_in_markdown_and_latex():
+    grid = [["Task", "A"], ["my_birds, 15%", "1.00 ± 2.00"]]
+    assert r"| my\_birds, 15% | 1.00 ± 2.00 |" in tables.as_markdown(grid, "")
+    assert r"my\_birds, 15\% & 1.00 $\pm$ 2.00 \\" in tables.as_latex(grid, "")
+
+
+def test_gains_are_paired_by_seed_and_spar_is_the_mean_of_three():
+    offsets = {"none": -1, "l2": 0, "l2sp": 1, "at": 2, "delta": 6, "tred": 4}
+    rows = [
+        {"method": method, "seed": seed, "accuracy": 20 * seed + (seed + 1) * offset}
+        for method, offset in offsets.items()
+        for seed in (0, 1)
+    ]
+    gained, baseline = gains(fits_of(*rows))
+    assert baseline == "l2"
+    by_method = gained.groupby("method")["gain"].apply(list).to_dict()
+    assert by_method == {"none": [-1, -2], "spar": [3, 6], "tred": [4, 8]}
+
+
+def test_the_source_epoch_figure_marks_the_papers_three_points():
+    accuracies = {0: [(0, 20), (10, 50), (20, 40)], 1: [(0, 22), (10, 54), (14, 47), (20, 30)]}
+    rows = [
+        {
+            **{"source_net": net, "source_epoch": epoch, "accuracy": accuracy},
+            "checkpoint": "best" if epoch == 14 else str(epoch),
+            "source_best": (net, epoch) in [(0, 20), (1, 14)],
+        }
+        for net, points in accuracies.items()
+        for epoch, accuracy in points
+    ]
+    axes = panels(["a"])[1]["a"]
+    source_epochs._transfer(axes, at_chosen_alpha(fits_of(*rows)))
+    drawn = {bars.get_label(): bars.lines[0].get_xydata().tolist() for bars in axes.containers}
+    assert drawn == {
+        source_epochs.UNTRAINED[0]: [[0, 21]],
+        source_epochs.HINDSIGHT[0]: [[10, 52]],
+        source_epochs.OTHER[0]: [[20, 35]],
+        source_epochs.MOST_ACCURATE[0]: [[17, 43.5]],
+    }
+
+
+def test_odd_class_names_stay_text_in_predictions_and_figures(workdir):
+    save_pictures(workdir / "odd {set}", ["=1+1", r"$\bad{$", "_é <b>"], 10)
+    content = study(methods="tred", alpha={"tred": 1})
+    content["datasets"]["high"] = {"path": "odd {set}"}
+    fits = run(content, "fig4")
+    predictions = pd.read_csv(Path("results/mini", fits["predictions"][0]))
+    assert set(predictions["label"]) == {"'=1+1", r"$\bad{$", "_é <b>"}
+    assert not predictions["image"].str.startswith("=").any()
+    assert Path("results/mini/figures/fig4.png").exists()

@@ -1,0 +1,130 @@
+"""Miniature studies through real Snakemake."""
+
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from PIL import Image
+
+from builders import METHODS, read_fits, run, study, write_study
+from headstart.cli import WORKFLOW
+
+FIGURES = [*(f"fig{number}" for number in range(1, 7)), "disentangler", "source_epochs"]
+
+
+def command(program, *arguments, fails=False):
+    """From an environment that is not activated, as `make` runs it."""
+    done = subprocess.run(
+        [Path(sys.executable).with_name(program), *arguments],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    assert (done.returncode != 0) == fails, done.stdout
+    assert "Traceback" not in done.stdout
+    return done.stdout
+
+
+def headstart(content, *arguments, **expected):
+    return command("headstart", "run", write_study(content), "--cores", "2", *arguments, **expected)
+
+
+def rules_run(output):
+    return sorted(re.findall(r"Finished jobid: \d+ \(Rule: (\w+)\)", output))
+
+
+def test_a_whole_study_gives_every_output_and_the_same_fits_each_time(workdir):
+    content = study(methods=METHODS)
+    main = content["experiments"]["main"]
+    content["experiments"] |= {
+        "sizes": {**main, "methods": ["none", "tred"], "spc": [4, "20%"], "alpha_scales": [1, 10]},
+        "epochs": {**main, "methods": ["none"], "checkpoints": "all"},
+    }
+    shown = dict.fromkeys(["diagram", "gains", "attention", "embedding", "spectrum"], "sizes")
+    shown |= {"alpha_sweep": "sizes", "losses": "sizes", "source_epochs": "epochs"}
+    content["figures"] = {
+        name: {"kind": kind, "experiments": experiment}
+        for name, (kind, experiment) in zip(FIGURES, shown.items(), strict=True)
+    }
+    headstart(content)
+
+    results, fits = Path("results/mini"), read_fits()
+    assert fits[fits["experiment"] == "main"]["method"].tolist() == METHODS
+    table = pd.read_csv(results / "tables/table2.csv")
+    assert table["mean"].tolist() == pytest.approx(fits["accuracy"][:9].tolist())
+    assert f"{table['mean'][0]:.2f}" in (results / "tables/table2.tex").read_text()
+    for name in FIGURES:
+        pdf = (results / f"figures/{name}.pdf").read_bytes()
+        assert pdf.startswith(b"%PDF")
+        assert b"/Type3" not in pdf
+        assert len(Image.open(results / f"figures/{name}.png").getcolors(2**24)) > 100
+
+    assert "Nothing to be done" in headstart(content)
+    again = run({**content, "name": "again"})  # in another process, and in another order
+    pd.testing.assert_frame_equal(fits.drop(columns="seconds"), again.drop(columns="seconds"))
+    for path in fits["predictions"]:
+        assert (results / path).read_text() == Path("results/again", path).read_text()
+
+
+def test_a_study_grows_and_survives_a_failed_check(workdir):
+    plain = ["--snakefile", WORKFLOW / "Snakefile", "--configfile", write_study(study()), "-c2"]
+    first = command("snakemake", "table2", *plain)
+    assert rules_run(first) == ["check", "finetune", "pack", "pretrain", "split", "split", "table2"]
+
+    output = headstart(study(spc=[4, 1], methods=["none", "l2"]), fails=True)
+    assert "2 folds need 2 training images of each class" in output.rpartition("\nError: ")[2]
+    assert "CalledProcessError" not in output
+    assert "finetune" not in rules_run(output)
+
+    assert rules_run(headstart(study(seeds=2), "table2")) == [
+        "check",
+        "finetune",
+        "split",
+        "table2",
+    ]
+    assert rules_run(headstart(study(), "table2")) == ["table2"]
+    assert pd.read_csv("results/mini/tables/table2.csv")["fits"].tolist() == [1]
+
+    [fit] = Path("results/mini/work/finetune").glob("none-seed0-*/fit-*.json")
+    written = fit.stat().st_mtime_ns
+    headstart(study(), "--forceall")
+    assert fit.stat().st_mtime_ns > written
+
+
+def test_a_copied_folder_without_its_packs_retrains_nothing(workdir, monkeypatch):
+    content = {**study(), "name": "a study"}
+    headstart(content)
+    left_out = shutil.ignore_patterns(".snakemake", "pack")
+    shutil.copytree(workdir, "../copy", ignore=left_out, copy_function=shutil.copyfile)
+    monkeypatch.chdir("../copy")
+    content["experiments"]["main"]["seeds"] = 2
+    assert rules_run(headstart(content, "table2")) == [
+        *("check", "finetune", "pack", "split", "table2")
+    ]
+
+
+def test_a_misspelt_key_is_one_line_from_either_command(workdir):
+    expected = "study.yaml: experiments.main: unknown key 'seed'. Did you mean 'seeds'?\n"
+    assert headstart(study(seed=2), fails=True) == f"Error: {expected}"
+    plain = ["--snakefile", WORKFLOW / "Snakefile", "--configfile", "study.yaml", "--cores", "1"]
+    assert expected in command("snakemake", *plain, fails=True)
+
+
+def test_a_study_and_a_single_step_run_without_snakemake(workdir):
+    command("headstart", "run", write_study(study()), "--without-snakemake")
+    Path("results/mini/fits.csv").unlink()
+    command("headstart", "step", *Path("results/mini/jobs/collect").iterdir())
+    assert len(read_fits()) == 1
+    assert not Path(".snakemake").exists()
+
+    # Snakemake has no record of that run, and must still see that its table is outdated.
+    assert rules_run(headstart(study(seeds=2), "table2")) == [
+        "check",
+        "finetune",
+        "split",
+        "table2",
+    ]
