@@ -23,7 +23,7 @@ experiments:
     spc: [3, 10]
     methods: [none, l2, bss, l2sp, at, delta, features, tred-, tred]
     seeds: 2
-    recipe: {epochs: 15, batch_size: 16, lr: 0.02, flip: false}
+    recipe: {epochs: 30, batch_size: 16, lr: 0.05, flip: false}
 
   # Shares its fits at the chosen alpha with `main`, so they are run once.
   robustness:

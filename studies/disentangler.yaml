@@ -29,5 +29,14 @@ experiments:
   free:
     <<: *tred
     disentangler: {design: free, lambda_di: 0.1, lambda_re: 1, lambda_ce: 1}
+  weaker MMD:
+    <<: *tred
+    disentangler: {design: spatial-gate, lambda_di: 0.01, lambda_re: 1, lambda_ce: 1}
+  stronger MMD:
+    <<: *tred
+    disentangler: {design: spatial-gate, lambda_di: 1, lambda_re: 1, lambda_ce: 1}
+  weaker classifier:
+    <<: *tred
+    disentangler: {design: spatial-gate, lambda_di: 0.1, lambda_re: 1, lambda_ce: 0.1}
 
 figures: {}

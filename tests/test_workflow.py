@@ -80,12 +80,7 @@ def test_a_study_grows_and_survives_a_failed_check(workdir):
     assert "CalledProcessError" not in output
     assert "finetune" not in rules_run(output)
 
-    assert rules_run(headstart(study(seeds=2), "table2")) == [
-        "check",
-        "finetune",
-        "split",
-        "table2",
-    ]
+    assert rules_run(headstart(study(seeds=2), "table2")) == ["finetune", "split", "table2"]
     assert rules_run(headstart(study(), "table2")) == ["table2"]
     assert pd.read_csv("results/mini/tables/table2.csv")["fits"].tolist() == [1]
 
@@ -102,9 +97,7 @@ def test_a_copied_folder_without_its_packs_retrains_nothing(workdir, monkeypatch
     shutil.copytree(workdir, "../copy", ignore=left_out, copy_function=shutil.copyfile)
     monkeypatch.chdir("../copy")
     content["experiments"]["main"]["seeds"] = 2
-    assert rules_run(headstart(content, "table2")) == [
-        *("check", "finetune", "pack", "split", "table2")
-    ]
+    assert rules_run(headstart(content, "table2")) == [*("finetune", "pack", "split", "table2")]
 
 
 def test_a_misspelt_key_is_one_line_from_either_command(workdir):
@@ -122,9 +115,4 @@ def test_a_study_and_a_single_step_run_without_snakemake(workdir):
     assert not Path(".snakemake").exists()
 
     # Snakemake has no record of that run, and must still see that its table is outdated.
-    assert rules_run(headstart(study(seeds=2), "table2")) == [
-        "check",
-        "finetune",
-        "split",
-        "table2",
-    ]
+    assert rules_run(headstart(study(seeds=2), "table2")) == ["finetune", "split", "table2"]

@@ -14,7 +14,13 @@ ALL = "all"
 
 class Settings(BaseModel):
     # Deferred, so that a step pays only for the models that it uses.
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        defer_build=True,
+    )
 
     @model_validator(mode="before")
     @classmethod
