@@ -14,6 +14,7 @@ dependencies:
   - pyyaml>=6.0
   - safetensors>=0.5
   - scikit-learn>=1.5
+  - scipy>=1.13
   - seaborn>=0.13.2
   - timm>=1.0.20
   - torchvision>=0.26

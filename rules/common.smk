@@ -27,10 +27,8 @@ ENVIRONMENT = str(HERE / "envs" / "headstart.yaml")
 GPUS = int(study.device != "cpu")
 STEP = "python -u -m headstart.step {params.job:q} 2>&1 | tee {log:q}"
 
-# glibc otherwise hands a training step's memory back to the system, and asks for it again.
 shell.prefix(
-    f"set -euo pipefail; export PYTHONPATH={shlex.quote(str(PACKAGE_ROOT))} "
-    "MALLOC_MMAP_THRESHOLD_=1000000000 MALLOC_TRIM_THRESHOLD_=4000000000; "
+    f"set -euo pipefail; export PYTHONPATH={shlex.quote(str(PACKAGE_ROOT))}; "
     + (
         ""
         if workflow.deployment_settings.deployment_method

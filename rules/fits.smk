@@ -59,3 +59,24 @@ rule represent:
         job=job_file_of("represent"),
     shell:
         STEP
+
+
+rule probe:
+    """Score a new classifier for the source's task on the positive part, for TRED's Table 4."""
+    input:
+        needs_of("probe"),
+    output:
+        folder_of("probe"),
+    log:
+        log_of("probe"),
+    conda:
+        ENVIRONMENT
+    threads: study.threads
+    resources:
+        mem_mb=growing(12000),
+        runtime=growing(240),
+        gpu=GPUS,
+    params:
+        job=job_file_of("probe"),
+    shell:
+        STEP

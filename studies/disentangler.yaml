@@ -4,6 +4,10 @@ name: disentangler
 
 datasets:
   birds: {path: data/birds}
+  flowers:
+    path: data/flowers
+    classes: [001, 002, 003, 004, 005, 006, 007, 008, 009, 010, 011, 012, 013, 014, 015,
+              016, 017, 018, 019, 020, 021, 022, 023, 024, 025, 026, 027, 028, 029, 030]
 
 experiments:
   # The choice is scored on the training images that each subset leaves unused.
@@ -38,5 +42,18 @@ experiments:
   weaker classifier:
     <<: *tred
     disentangler: {design: spatial-gate, lambda_di: 0.1, lambda_re: 1, lambda_ce: 0.1}
+
+  # The confirmation, run once the choice was made. It steers nothing, so it may use test images.
+  confirmation:
+    <<: *birds
+    targets: [flowers]
+    score_on: test
+    methods: [none, features, tred-, tred]
+    seeds: 3
+
+tables:
+  designs: {experiments: [controls, gate, spatial gate, residual, free]}
+  loss_weights: {experiments: [spatial gate, weaker MMD, stronger MMD, weaker classifier]}
+  confirmation: {experiments: [confirmation]}
 
 figures: {}

@@ -1,3 +1,7 @@
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
 import numpy as np
 import pytest
 import torch
@@ -25,3 +29,19 @@ def workdir(tmp_path, monkeypatch, digits):
     np.savez(folder / "digits.npz", **digits)
     monkeypatch.chdir(folder)
     return folder
+
+
+class Handler(SimpleHTTPRequestHandler):
+    def copyfile(self, source, output):
+        content = source.read()
+        output.write(content[: len(content) // 2] if "cut" in self.path else content)
+
+
+@pytest.fixture
+def server(workdir, monkeypatch):
+    """The address of a server on this machine for the working folder. `?cut` halves a reply."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=workdir)) as running:
+        threading.Thread(target=running.serve_forever, args=[0.01], daemon=True).start()
+        yield f"http://127.0.0.1:{running.server_port}"
+        running.shutdown()

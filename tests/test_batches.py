@@ -49,6 +49,13 @@ def test_an_epoch_has_each_image_once_and_no_batch_of_one(count, batch_size):
     assert len(epoch) == images.batches_in_epoch(recipe)
 
 
+def test_a_repeated_set_shows_each_image_that_often():
+    images, recipe = image_set([noise(2, 2)] * 5, 2, classes=5), Recipe(batch_size=4, repeat=3)
+    epoch = list(images.augmented(recipe, 0, 1))
+    assert torch.cat([batch.labels for batch in epoch]).bincount().tolist() == [3] * 5
+    assert len(epoch) == images.batches_in_epoch(recipe) == 4
+
+
 def test_resident_and_streamed_images_give_the_same_batches(monkeypatch):
     pictures = [noise(8 + seed, 11, seed) for seed in range(7)]
     streamed = image_set(pictures, 8)

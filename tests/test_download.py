@@ -1,9 +1,6 @@
 import io
 import shutil
 import tarfile
-import threading
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -13,28 +10,17 @@ from headstart.errors import InputError
 from headstart.storage import file_sha256
 
 
-class Handler(SimpleHTTPRequestHandler):
-    def copyfile(self, source, output):
-        content = source.read()
-        output.write(content[: len(content) // 2] if "cut" in self.path else content)
-
-
 @pytest.fixture
-def served(workdir, monkeypatch):
-    """Makes a study whose target is the named file, from a server on this machine."""
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=workdir)) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+def served(server):
+    """Makes a study whose target is the named file on the test server."""
 
-        def study_of(name, checksum_of=None):
-            content = study()
-            url = f"http://127.0.0.1:{server.server_port}/{name}"
-            sha256 = file_sha256(Path(checksum_of or name))
-            content["datasets"]["high"] = {"url": url, "sha256": sha256}
-            return content
+    def study_of(name, checksum_of=None):
+        content = study()
+        sha256 = file_sha256(Path(checksum_of or name))
+        content["datasets"]["high"] = {"url": f"{server}/{name}", "sha256": sha256}
+        return content
 
-        yield study_of
-        server.shutdown()
+    return study_of
 
 
 @pytest.mark.parametrize("kind", ["zip", "gztar"])
@@ -55,8 +41,8 @@ def test_an_npz_is_fetched_once_for_all_studies(workdir, served):
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("page.html", "did not give the expected file"),
-        ("digits.npz?cut", "could not be downloaded"),
+        ("page.html", "its sha256 checksum is"),
+        ("digits.npz?cut", "IncompleteRead"),
         ("absent.npz", "404"),
     ],
 )

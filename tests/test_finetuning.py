@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from builders import METHODS, jobs_of, plan_of, run, study
+from headstart.data.packed import read_pack
 from headstart.data.splitting import SPLIT_FILE, Split
 from headstart.jobs.records import Fit, FoldScore
 from headstart.transfer import finetuning
@@ -76,7 +77,9 @@ def test_no_folds_preparation_sees_its_held_out_images(workdir, digits, method):
 
     plan, job, before = preparations()
     _, held_out = Split.read(plan.workspace.folder(job.split) / SPLIT_FILE).fold(0, job.folds)
-    digits["x_train"][held_out.rows] = 255 - digits["x_train"][held_out.rows]
+    names = read_pack(plan.workspace.folder(job.pack)).names
+    rows = [int(names[row].removeprefix("x_train[")[:-1]) for row in held_out.rows]
+    digits["x_train"][rows] = 255 - digits["x_train"][rows]
     np.savez("digits.npz", **digits)
     *_, after = preparations()
     assert {name: before[name] == after[name] for name in before} == {

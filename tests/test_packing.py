@@ -1,4 +1,5 @@
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,7 +7,8 @@ from PIL import Image
 
 from builders import noise, save_pictures
 from headstart.data.decoding import decode
-from headstart.data.listing import list_digits, list_images
+from headstart.data.listing import list_images
+from headstart.data.official import list_official
 from headstart.data.packed import PACK_FILE, read_pack
 from headstart.data.packing import write_pack
 from headstart.errors import InputError
@@ -138,7 +140,7 @@ def test_a_faulty_npz_names_the_array(tmp_path, digits, change, message):
 
 
 def test_the_catalogues_digits():
-    assert sides(list_digits()) == {
+    assert sides(list_official("digits", Path())) == {
         (str(digit), is_test): 100 if is_test else 400
         for digit in range(10)
         for is_test in (False, True)

@@ -73,8 +73,9 @@ def test_a_named_target_needs_and_checks_only_its_own_experiment(workdir):
     content["experiments"]["other"] = {**content["experiments"]["main"], "targets": "low"}
     plan = Plan(Study.model_validate(content), ["fig3"])
     [figure] = [job for job in plan.figures if job.name == "fig3"]
-    assert steps(job.id for job in plan.in_order([figure])) == {
-        **dict.fromkeys(["pack", "check", "pretrain", "disentangle", "represent", "figure"], 1),
+    assert steps(job.id for job in plan.outdated([figure])) == {
+        "pack": 2,
+        **dict.fromkeys(["check", "pretrain", "disentangle", "represent", "figure"], 1),
         "split": 2,
     }
     assert len(jobs_of(plan, "split")) == 3

@@ -4,15 +4,16 @@ import pandas as pd
 
 from builders import run, save_pictures, study
 from headstart.analysis.summaries import accuracy_summary, at_chosen_alpha, gains
-from headstart.report import source_epochs, tables
+from headstart.report import formats, source_epochs, tables
 from headstart.report.style import panels
+from headstart.study.outputs import Published
 
 
 def fits_of(*rows):
     defaults = {
         **{"experiment": "e", "target": "t", "source": "s", "checkpoint": "weights", "spc": "5"},
         **{"source_net": 0, "source_epoch": 0, "source_best": False, "seed": 0, "n_train": 10},
-        **{"method": "none", "alpha_scale": 1.0, "status": "ok"},
+        **{"method": "none", "alpha_scale": 1.0, "status": "ok", "peak_test_accuracy": None},
     }
     return pd.DataFrame([{**defaults, **row} for row in rows])
 
@@ -26,11 +27,13 @@ def test_table_2_has_means_spreads_and_an_average():
         {"accuracy": 60, "method": "tred", "seed": 1},
         {"accuracy": 99, "method": "tred", "alpha_scale": 10.0},
     )
-    assert tables._grid(accuracy_summary(fits)) == [
+    published = [Published(spc=5, values={"none": 1}), Published(values={"none": 2})]
+    summary = tables.with_published(accuracy_summary(fits), "method", published)
+    assert tables.accuracy_grid(summary, published) == [
         ["Task", "No reg.", "TRED"],
-        ["t, 5 per class", "52.00 ± 2.83", "30.00 ± 42.43 †"],
+        ["t, 5 per class", "52.00 ± 2.83 [1.00]", "30.00 ± 42.43 †"],
         ["t, 15%", "70.00", "–"],
-        ["Average", "61.00", "–"],
+        ["Average", "61.00 [2.00]", "–"],
     ]
 
 
@@ -44,8 +47,8 @@ def test_experiments_with_the_same_task_are_never_pooled():
 
 def test_names_stay_text_in_markdown_and_latex():
     grid = [["Task", "A"], ["my_birds, 15%", "1.00 ± 2.00"]]
-    assert r"| my\_birds, 15% | 1.00 ± 2.00 |" in tables.as_markdown(grid, "")
-    assert r"my\_birds, 15\% & 1.00 $\pm$ 2.00 \\" in tables.as_latex(grid, "")
+    assert r"| my\_birds, 15% | 1.00 ± 2.00 |" in formats.as_markdown(grid, "")
+    assert r"my\_birds, 15\% & 1.00 $\pm$ 2.00 \\" in formats.as_latex(grid, "")
 
 
 def test_gains_are_paired_by_seed_and_spar_is_the_mean_of_three():

@@ -12,10 +12,12 @@ from headstart.jobs import specs
 SIZES = {"ant": 20, "bee": 30, "cat": 10}
 
 
-def insects():
-    train = [name for name, size in SIZES.items() for _ in range(size)]
-    labels = train + list(SIZES) * 2
-    return pack_of([noise(1, 1)] * len(labels), labels, [False] * len(train) + [True] * 6)
+def insects(sizes=SIZES):
+    train = [name for name, size in sizes.items() for _ in range(size)]
+    labels = train + list(sizes) * 2
+    return pack_of(
+        [noise(1, 1)] * len(labels), labels, [False] * len(train) + [True] * 2 * len(sizes)
+    )
 
 
 def split(pack=None, **settings):
@@ -45,7 +47,7 @@ def test_subsets_nest_and_follow_the_seed(seed, spc):
     rows = set(split(spc=str(spc), seed=seed).train.rows)
     assert rows < set(split(spc=str(spc + 1), seed=seed).train.rows)
     assert rows == set(split(spc=str(spc), seed=seed).train.rows)
-    assert rows > set(split(spc=str(spc), seed=seed, classes=["bee", "cat"]).train.rows)
+    assert rows > set(split(insects({"ant": 20, "bee": 30}), spc=str(spc), seed=seed).train.rows)
     assert rows != set(split(spc=str(spc), seed=seed + 1).train.rows)
 
 
@@ -83,8 +85,7 @@ def test_a_copy_of_a_test_image_is_not_trained_on():
     ("settings", "message"),
     [
         ({"spc": "11"}, "10 training images of the class 'cat'. The nearest valid choice is 10"),
-        ({"classes": ["ant", "be"]}, "unknown class 'be'. Did you mean 'bee'"),
-        ({"classes": ["ant"]}, "at least two classes"),
+        ({"pack": insects({"ant": 2})}, "at least two classes"),
         ({"score_on": "validation", "validation": "10"}, "leaves none of the 10 .* 'cat'"),
     ],
 )

@@ -103,6 +103,13 @@ def with_source(**source):
         (study(sources=["own", "resnet18.tv_in1"]), "Did you mean 'resnet18.tv_in1k'"),
         (with_source(model="resnet81"), "unknown model 'resnet81'. Did you mean 'resnet"),
         (with_source(model="inception_v3"), "cannot take an image_size of 8"),
+        (
+            {
+                **study(targets="low"),
+                "datasets": {"low": {"path": "digits.npz", "classes": ["1", "22"]}},
+            },
+            "dataset 'low': unknown class '22'. Did you mean '2'",
+        ),
         ({**study(), "device": "cuda:99"}, "torch sees"),
         (
             {**study(targets="low"), "datasets": {"low": {"path": "digit.npz"}}},

@@ -96,12 +96,16 @@ def test_methods_train_in_bfloat16_with_float32_penalties(name):
 
 @pytest.mark.parametrize("decay_head", [False, True])
 def test_the_loop_equals_plain_pytorch(decay_head):
-    recipe = Recipe(epochs=3, batch_size=4, nesterov=True, weight_decay=0.5, lr_drops=[1, 2])
+    recipe = Recipe(
+        epochs=3, batch_size=4, nesterov=True, weight_decay=0.5, lr_drops=[1, 2], bn_momentum=0.9
+    )
     images = image_set([noise(8, 9, seed) for seed in range(8)], 8)
     ours, plain = network().place(torch.device("cpu"), torch.float32), network()
     for _ in train(ours, images, recipe, seed=1, decay_head=decay_head):
         pass
 
+    for module in plain.modules():
+        module.momentum = 0.9
     groups = [
         {"params": [p], "weight_decay": 0.5 * (p.ndim == 4 or (decay_head and p.ndim == 2))}
         for p in plain.parameters()

@@ -73,7 +73,16 @@ def test_a_whole_study_gives_every_output_and_the_same_fits_each_time(workdir):
 def test_a_study_grows_and_survives_a_failed_check(workdir):
     plain = ["--snakefile", WORKFLOW / "Snakefile", "--configfile", write_study(study()), "-c2"]
     first = command("snakemake", "table2", *plain)
-    assert rules_run(first) == ["check", "finetune", "pack", "pretrain", "split", "split", "table2"]
+    assert rules_run(first) == [
+        "check",
+        "finetune",
+        "pack",
+        "pack",
+        "pretrain",
+        "split",
+        "split",
+        "table2",
+    ]
 
     output = headstart(study(spc=[4, 1], methods=["none", "l2"]), fails=True)
     assert "2 folds need 2 training images of each class" in output.rpartition("\nError: ")[2]

@@ -2,6 +2,8 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -22,6 +24,17 @@ app = typer.Typer(
 )
 
 
+StudyArgument = Annotated[str, typer.Argument(help="A study file, or the name of a shipped study.")]
+
+
+@contextmanager
+def _messages() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        sys.exit(f"Error: {error}")
+
+
 def _study_file(study: str) -> Path:
     shipped = {path.stem: path for path in sorted((WORKFLOW / "studies").glob("*.yaml"))}
     shipped["default"] = WORKFLOW / "config.yaml"
@@ -36,7 +49,7 @@ def _study_file(study: str) -> Path:
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
 def run(
     context: typer.Context,
-    study: Annotated[str, typer.Argument(help="A study file, or the name of a shipped study.")],
+    study: StudyArgument,
     without_snakemake: Annotated[
         bool, typer.Option("--without-snakemake", help="Run the jobs in turn, in this process.")
     ] = False,
@@ -47,13 +60,11 @@ def run(
     from headstart.storage import write_text
     from headstart.study.load import load_study
 
-    try:
+    with _messages():
         loaded = load_study([_study_file(study)])
         if without_snakemake:
             run_in_turn(Plan(loaded, context.args), context.args)
             return
-    except InputError as error:
-        sys.exit(f"Error: {error}")
 
     # Snakemake gets the checked study, which also cannot change under a cluster's jobs.
     resolved = Path("results", loaded.name, "study.json")
@@ -63,6 +74,26 @@ def run(
     if not any(argument.startswith(("--profile", "--executor")) for argument in context.args):
         command += ["--cores", "all"]  # a later --cores replaces it
     os.execv(sys.executable, [*command, "--snakefile", str(WORKFLOW / "Snakefile"), *context.args])
+
+
+@app.command()
+def plan(
+    study: StudyArgument,
+    targets: Annotated[
+        list[str] | None, typer.Argument(help="Only these tables and figures.")
+    ] = None,
+    cores: Annotated[int, typer.Option(min=1, help="Cores to plan for.")] = os.cpu_count() or 1,
+) -> None:
+    """Print a study's jobs, fits, disk and hours, from a short timing on this device."""
+    from headstart.jobs.plan import Plan
+    from headstart.study.load import load_study
+
+    with _messages():
+        planned = Plan(load_study([_study_file(study)]), targets or [])
+        wanted = planned.named(targets or [])
+        from headstart.estimate.summary import summary  # torch, once the study is known to be good
+
+        print(summary(planned, wanted, cores))
 
 
 @app.command()

@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from headstart.errors import InputError, unknown
+from headstart.errors import InputError
 from headstart.jobs.specs import STEPS, Context, Job, Result
 from headstart.storage import digest, write_text
 
@@ -36,12 +36,8 @@ def run_job(job: Job, context: Context) -> None:
 
 def run_in_turn(plan: "Plan", targets: list[str]) -> None:
     """Runs a study, or the named tables and figures of it, where there is no Snakemake."""
-    results = {result.name: result for result in plan.results}
-    for target in targets:
-        if target not in results:
-            raise unknown("table or figure", target, results)
+    jobs = plan.outdated(plan.named(targets))
     plan.start()
-    jobs = plan.in_order(results[target] for target in targets or results)
     for number, job in enumerate(jobs, 1):
         print(f"Job {number} of {len(jobs)}: {job.id}", file=sys.stderr)
         run_job(job, plan.context)

@@ -4,15 +4,24 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from headstart.jobs.records import Fit
+from headstart.jobs.records import PROBE_FILE, Fit, ProbeScores
 from headstart.jobs.specs import Cell, Collect, Context
 from headstart.jobs.workspace import Workspace
 from headstart.storage import write_text
+from headstart.study.outputs import PROBED
 
 COLUMNS = [
     *("experiment", "source", "source_net", "source_epoch", "target", "spc", "method", "alpha"),
     *("seed", "accuracy", "n_train", "n_test", "seconds", "status", "checkpoint", "source_best"),
-    *("alpha_scale", "cv_accuracy", "scored_on", "device", "precision", "predictions"),
+    *(
+        "alpha_scale",
+        "cv_accuracy",
+        "peak_test_accuracy",
+        "scored_on",
+        "device",
+        "precision",
+        "predictions",
+    ),
 ]
 
 
@@ -22,12 +31,34 @@ def read_fits(cells: Iterable[Cell], workspace: Workspace) -> pd.DataFrame:
         fits = {path: Fit.read(path) for path in workspace.folder(cell.job).glob("fit-*.json")}
         for path in sorted(fits, key=lambda p: (fits[p].source_epoch or 0, fits[p].alpha_scale)):
             predictions = path.with_suffix(".csv").relative_to(workspace.results).as_posix()
-            rows.append({**dict(cell), **dict(fits[path]), "predictions": predictions})
+            peak = max(fits[path].accuracies, default=None)
+            own = {"predictions": predictions, "peak_test_accuracy": peak}
+            rows.append({**dict(cell), **dict(fits[path]), **own})
     frame = pd.DataFrame(rows, columns=COLUMNS)
-    return frame.astype({"source_epoch": "Int64", "cv_accuracy": float})
+    return frame.astype(
+        {"source_epoch": "Int64", "cv_accuracy": float, "peak_test_accuracy": float}
+    )
 
 
 def collect(job: Collect, context: Context) -> None:
-    fits = read_fits(job.cells, context.workspace).round({"accuracy": 4, "cv_accuracy": 4})
+    fits = read_fits(job.cells, context.workspace)
+    fits = fits.round({column: 4 for column in COLUMNS if column.endswith("accuracy")})
     [path] = job.files(context.workspace)
     write_text(path, fits.to_csv(index=False, lineterminator="\n"))
+
+
+def read_probes(
+    probes: dict[str, list[Cell]], fits: pd.DataFrame, workspace: Workspace
+) -> pd.DataFrame:
+    """Scores on the source's task, as rows like those of the fits that they belong to."""
+    rows = []
+    for method, cells in probes.items():
+        for cell in cells:
+            scores = ProbeScores.read(workspace.folder(cell.job) / PROBE_FILE)
+            rows.append({**dict(cell), "method": f"{method} source", "accuracy": scores.positive})
+            if method == "tred":
+                rows.append({**dict(cell), "method": PROBED[-1], "accuracy": scores.untouched})
+    checkpoints = fits[["experiment", "source", "checkpoint"]].drop_duplicates()
+    return (
+        pd.DataFrame(rows).merge(checkpoints).assign(alpha_scale=1, source_best=False, status="ok")
+    )

@@ -2,11 +2,16 @@
 
 import pandas as pd
 
-from headstart.analysis.tasks import TASK, by_checkpoint, task_names
-from headstart.study.outputs import BASELINES
+from headstart.analysis.tasks import TASK, by_checkpoint, preferred_checkpoint, task_names
+from headstart.study.declarations import declaration
+from headstart.study.inputs import BEST
+from headstart.study.outputs import BASELINES, STAGES
 
 # The TRED paper's Figure 2 averages these: they take the Starting Point As the Reference.
 SPAR = ("l2sp", "at", "delta")
+NO_TRANSFER, BEST_OTHER, MOST_ACCURATE, LAST_EPOCH = STAGES
+PEAK = "peak on the test set"
+SCORES = {"at the end": "accuracy", PEAK: "peak_test_accuracy"}
 
 
 def at_chosen_alpha(fits: pd.DataFrame) -> pd.DataFrame:
@@ -42,3 +47,52 @@ def gains(fits: pd.DataFrame) -> tuple[pd.DataFrame, str]:
         )
     long = gain.melt(ignore_index=False, value_name="gain").dropna().reset_index()
     return long, baseline
+
+
+def at_preferred_checkpoint(fits: pd.DataFrame) -> pd.DataFrame:
+    return preferred_checkpoint(at_chosen_alpha(fits))
+
+
+def checkpoint_scores(fits: pd.DataFrame, score: str = "accuracy") -> pd.DataFrame:
+    """For one task and method, a row for each checkpoint, and the part that it plays in the
+    figure of Gutstein et al. Each net has its own best epoch, so the epoch is their median."""
+    points = (
+        fits.assign(diverged=fits["status"] == "diverged")
+        .groupby("checkpoint")
+        .agg(
+            median=(score, "median"),
+            low=(score, "min"),
+            high=(score, "max"),
+            fits=(score, "size"),
+            diverged=("diverged", "sum"),
+        )
+    )
+    nets = fits.drop_duplicates(["checkpoint", "source_net"])
+    points["epoch"] = nets.groupby("checkpoint")["source_epoch"].median().astype(float)
+    points = points.sort_values("epoch")
+    others = points.drop(["0", BEST], errors="ignore")
+    parts = {"0": NO_TRANSFER, BEST: MOST_ACCURATE}
+    parts |= dict.fromkeys(others.nlargest(1, "median").index, BEST_OTHER)
+    return points.assign(stage=points.index.map(parts))
+
+
+def with_source_epochs(fits: pd.DataFrame) -> pd.DataFrame:
+    """The fits from pretrained checkpoints, with a `task` that spans a source's epochs."""
+    fits = at_chosen_alpha(fits[fits["source_epoch"].notna()])
+    names = task_names(fits, [column for column in TASK if column != "checkpoint"])
+    if fits["method"].nunique() > 1:
+        names += ", " + fits["method"].map(lambda method: declaration(method).title)
+    return fits.assign(task=names)
+
+
+def stage_summary(fits: pd.DataFrame) -> pd.DataFrame:
+    rows = []
+    for _, own in with_source_epochs(fits).groupby("task", sort=False):
+        labels = own.iloc[0][["task", "experiment", "target", "source", "spc", "method"]].to_dict()
+        for score, column in SCORES.items():
+            if own[column].notna().all():
+                points = checkpoint_scores(own, column)
+                last = points.drop(BEST, errors="ignore").tail(1).assign(stage=LAST_EPOCH)
+                stages = pd.concat([points.dropna(subset="stage"), last])
+                rows += [{**labels, "score": score, **row} for row in stages.to_dict("records")]
+    return pd.DataFrame(rows)

@@ -15,6 +15,7 @@ from headstart.study.recipe import Recipe
 # Images that would take more of a GPU's memory than this are streamed from the pack.
 DEVICE_MEMORY_SHARE = 0.25
 EVALUATION_PIXELS = 2**18
+EVALUATION_IMAGES = 1024
 
 
 class Batch(NamedTuple):
@@ -56,26 +57,32 @@ class ImageSet:
     def augmented(self, recipe: Recipe, seed: int, epoch: int) -> Iterator[Batch]:
         """An epoch's batches. They depend on no device and on no other use of random numbers."""
         random = np.random.default_rng([seed, epoch])
-        table = self.table[torch.from_numpy(random.permutation(len(self)))]
+        count = len(self) * recipe.repeat
+        table = self.table[torch.from_numpy(random.permutation(count) % len(self))]
         shift = recipe.shift_at(self.size)
         corners = random.integers(-shift, table[:, 1:3].numpy() - self.size + shift, endpoint=True)
-        flips = random.integers(2 if recipe.flip else 1, size=len(self))
+        flips = random.integers(2 if recipe.flip else 1, size=count)
         ends = self._batch_ends(recipe)
         return self._batches(table, torch.from_numpy(corners), torch.from_numpy(flips), ends)
 
     def _batch_ends(self, recipe: Recipe) -> list[int]:
         """A last image on its own joins the batch before it, since BatchNorm needs two."""
-        return [*range(recipe.batch_size, len(self) - 1, recipe.batch_size)]
+        return [*range(recipe.batch_size, len(self) * recipe.repeat - 1, recipe.batch_size)]
 
     def batches_in_epoch(self, recipe: Recipe) -> int:
         return len(self._batch_ends(recipe)) + 1
 
-    def centred(self, most_at_once: int = 1024) -> Iterator[Batch]:
-        corners = (self.table[:, 1:3] - self.size) // 2
+    def _centred_ends(self, most_at_once: int) -> list[int]:
         pixels_at_once = EVALUATION_PIXELS * (1 if self.device.type == "cpu" else 32)
         at_once = min(most_at_once, max(8, pixels_at_once // self.size**2))
-        ends = [*range(at_once, len(self), at_once)]
-        return self._batches(self.table, corners, torch.zeros_like(self.labels), ends)
+        return [*range(at_once, len(self), at_once)]
+
+    def centred_batches(self, most_at_once: int = EVALUATION_IMAGES) -> int:
+        return len(self._centred_ends(most_at_once)) + 1
+
+    def centred(self, most_at_once: int = EVALUATION_IMAGES) -> Iterator[Batch]:
+        corners, flips = (self.table[:, 1:3] - self.size) // 2, torch.zeros_like(self.labels)
+        return self._batches(self.table, corners, flips, self._centred_ends(most_at_once))
 
     def _batches(
         self, table: Tensor, corners: Tensor, flips: Tensor, ends: list[int]

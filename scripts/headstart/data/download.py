@@ -1,49 +1,90 @@
-"""The download step: a file that has the right checksum, or nothing."""
+"""The download step: files that have the right checksums, unpacked, or nothing."""
 
 import shutil
 import tarfile
 import zipfile
-from pathlib import Path, PurePosixPath
-from urllib.parse import urlsplit
+from pathlib import Path
 
 import pooch
 
 from headstart.errors import InputError
 from headstart.jobs.specs import Context, Download
+from headstart.jobs.workspace import DOWNLOADED
+from headstart.study.catalogue import RemoteFile
 
 
 def download(job: Download, context: Context, folder: Path) -> None:
-    for leftover in folder.iterdir():  # of an attempt that was killed
-        shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
-    suffix = PurePosixPath(urlsplit(job.url).path).suffix
-    try:
-        file = Path(
-            pooch.retrieve(
-                job.url, f"sha256:{job.sha256}", f"download{suffix}", folder, progressbar=True
-            )
-        )
-    except ValueError as error:
-        raise InputError(f"{job.url} did not give the expected file. {error}") from None
-    except OSError as error:
-        raise InputError(f"{job.url} could not be downloaded: {error}") from None
-    if job.unpack:
-        _unpack(file, job.url)
-
-
-def _unpack(file: Path, url: str) -> None:
-    unpacked = file.with_name("download-unpacked")
-    try:
-        if tarfile.is_tarfile(file):
-            shutil.unpack_archive(file, unpacked, "tar", filter="data")
-        elif all(name.endswith(".npy") for name in zipfile.ZipFile(file).namelist()):
-            return  # an .npz, which is read as it is
+    # Whole archives stay until all is done, so that a second attempt does not fetch them again.
+    root, archives = folder / DOWNLOADED, folder / "archives"
+    shutil.rmtree(root, ignore_errors=True)
+    archives.mkdir(exist_ok=True)
+    paths = [_obtain(file, archives, context.workspace.data / "archives") for file in job.files]
+    for file, path in zip(job.files, paths, strict=True):
+        target = root / file.into
+        is_npz = _is_npz(path)
+        if file.unpack and not is_npz:
+            _unpack(path, target, file.take)
         else:
-            shutil.unpack_archive(file, unpacked, "zip")
-    except (tarfile.TarError, zipfile.BadZipFile) as error:
-        raise InputError(f"{url} is not a usable zip, tar or .npz file: {error}") from None
-    file.unlink()
+            target.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, target / ("images.npz" if is_npz else file.name))
+    shutil.rmtree(archives)
 
 
-def downloaded(folder: Path) -> Path:
-    """The file, or the unpacked archive, that a download left in `folder`."""
-    return next(folder.glob("download*"))
+def _fault(path: Path, file: RemoteFile) -> str | None:
+    if file.size not in (None, size := path.stat().st_size):
+        return f"it has {size:,} bytes, not {file.size:,}"
+    if file.checksum:
+        algorithm, expected = file.checksum.split(":")
+        if (found := pooch.file_hash(path, algorithm)) != expected:
+            return f"its {algorithm} checksum is {found}, not {expected}"
+    return None
+
+
+def _obtain(file: RemoteFile, archives: Path, by_hand: Path) -> Path:
+    if (own := by_hand / file.name).exists():
+        if fault := _fault(own, file):
+            raise InputError(f"{own} is not the expected file: {fault}.")
+        return own
+    path, failures = archives / file.name, []
+    if path.exists() and not _fault(path, file):
+        return path
+    for url in file.urls:
+        try:
+            pooch.HTTPDownloader(progressbar=True, chunk_size=2**20)(url, path, None)
+            fault = _fault(path, file)
+        except OSError as error:
+            fault = str(error)
+        if fault is None:
+            return path
+        path.unlink(missing_ok=True)
+        failures.append(f"  {url}: {fault}")
+    advice = f"Get {file.name} elsewhere, put it at {own}, and run the same command again."
+    raise InputError("\n".join([f"{file.name} could not be downloaded:", *failures, advice]))
+
+
+def _is_npz(path: Path) -> bool:
+    if not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return all(name.endswith(".npy") for name in archive.namelist())
+
+
+def _unpack(archive: Path, target: Path, take: str | None = None) -> None:
+    if take:
+        whole = target.with_name(f"{target.name}.whole")
+        _unpack(archive, whole)
+        if not (whole / take).exists():
+            raise InputError(f"{archive.name} does not hold {take}.")
+        if (whole / take).is_dir():
+            (whole / take).rename(target)
+        else:
+            _unpack(whole / take, target)
+        shutil.rmtree(whole)
+        return
+    try:
+        if tarfile.is_tarfile(archive):
+            shutil.unpack_archive(archive, target, "tar", filter="data")
+        else:
+            shutil.unpack_archive(archive, target, "zip")
+    except (tarfile.TarError, zipfile.BadZipFile, shutil.ReadError) as error:
+        raise InputError(f"{archive.name} is not a usable zip, tar or .npz file: {error}") from None

@@ -11,11 +11,12 @@ import h5py
 import numpy as np
 
 from headstart.data.decoding import UNREADABLE, Pixels, decode
-from headstart.data.download import downloaded
-from headstart.data.listing import Entry, list_digits, list_images
+from headstart.data.listing import Entry, list_images, selected
+from headstart.data.official import list_official
 from headstart.data.packed import PACK_FILE
-from headstart.errors import InputError
+from headstart.errors import InputError, at_key
 from headstart.jobs.specs import Context, Pack
+from headstart.jobs.workspace import Workspace
 from headstart.progress import progress
 from headstart.storage import FORMAT_VERSION, atomic
 from headstart.study.card import CARD_FILE, Card
@@ -24,11 +25,19 @@ from headstart.study.recipe import short_side
 _DECODED_AT_ONCE = 256
 
 
-def pack(job: Pack, context: Context, folder: Path) -> None:
+def entries_of(job: Pack, workspace: Workspace) -> list[Entry]:
+    path = Path(job.path or "")
     if job.download:
-        entries = list_images(downloaded(context.workspace.folder(job.download)))
-    else:
-        entries = list_images(Path(job.path)) if job.path else list_digits()
+        path = workspace.downloaded(job.download) / job.within
+        if [file.suffix for file in path.glob("*")] == [".npz"]:
+            [path] = path.iterdir()
+    entries = list_official(job.catalogue, path) if job.catalogue else list_images(path)
+    with at_key(f"dataset '{job.dataset}'"):
+        return selected(entries, job.classes, job.limit)
+
+
+def pack(job: Pack, context: Context, folder: Path) -> None:
+    entries = entries_of(job, context.workspace)
     side = job.short_side
     if side is None:
         assert job.sized_for is not None

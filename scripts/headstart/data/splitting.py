@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from headstart.data.packed import PackedImages, read_pack
 from headstart.data.shuffling import shuffled
-from headstart.errors import InputError, unknown
+from headstart.errors import InputError
 from headstart.jobs import specs
 from headstart.study.fields import Settings, images_in
 from headstart.study.record import Record
@@ -62,12 +62,9 @@ def _sides(pack: PackedImages) -> tuple[dict[str, list[int]], dict[str, list[int
     return train, test
 
 
-def _classes(job: specs.Split, pack: PackedImages, train: dict[str, list[int]]) -> list[str]:
-    present = sorted(set(pack.labels))
-    classes = job.classes or present
+def _classes(pack: PackedImages, train: dict[str, list[int]]) -> list[str]:
+    classes = sorted(set(pack.labels))
     for name in classes:
-        if name not in present:
-            raise unknown("class", name, present)
         if name not in train:
             raise InputError(f"the class '{name}' has only test images, or copies of them.")
     if len(classes) < 2:
@@ -77,7 +74,7 @@ def _classes(job: specs.Split, pack: PackedImages, train: dict[str, list[int]]) 
 
 def make_split(job: specs.Split, pack: PackedImages) -> Split:
     train, test = _sides(pack)
-    classes = _classes(job, pack, train)
+    classes = _classes(pack, train)
     available, scored = {}, {}
     for name in classes:
         rows = [train[name][place] for place in shuffled(len(train[name]), job.seed, name)]

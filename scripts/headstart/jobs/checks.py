@@ -32,9 +32,9 @@ def _uses(grid: Grid, point: Point) -> Iterable[ModelUse | SplitUse]:
     )
 
 
-def check_of(grid: Grid, experiments: Iterable[str]) -> Check:
+def check_of(grid: Grid, points: Iterable[Point]) -> Check:
     """What holds for the first net and seed holds for all."""
-    points = [p for name in experiments for p in grid.points(name) if p.net == p.seed == 0]
+    points = [point for point in points if point.net == point.seed == 0]
     uses = {use.model_dump_json(): use for p in points for use in _uses(grid, p)}.values()
     return Check(
         models=[use for use in uses if isinstance(use, ModelUse)],

@@ -10,16 +10,17 @@ from headstart.errors import at_key
 from headstart.jobs import specs
 from headstart.jobs.fingerprints import fingerprint
 from headstart.jobs.workspace import JobId, Workspace
+from headstart.study.catalogue import RemoteFile, catalogue
 from headstart.study.declarations import declaration
 from headstart.study.experiment import Experiment
 from headstart.study.fields import ALL
-from headstart.study.inputs import Located, is_built_in
+from headstart.study.inputs import BUILT_IN_SIZE, NONE, is_built_in
 from headstart.study.recipe import Recipe, short_side
 from headstart.study.schema import Study
 
 SomeJob = TypeVar("SomeJob", bound=specs.Job)
 # The settings of a recipe that decide which batches a network sees.
-_BATCH_SETTINGS = {"batch_size", "image_size", "resize", "shift", "flip", "precision"}
+_BATCH_SETTINGS = {"batch_size", "repeat", "image_size", "resize", "shift", "flip", "precision"}
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class Grid:
         self.workspace = workspace
         self.jobs: dict[JobId, specs.Job] = {}
         self._fingerprints: dict[str, str] = {}
+        self._packs: dict[object, JobId] = {}
 
     def add(self, job: SomeJob) -> SomeJob:
         self.jobs.setdefault(job.id, job)
@@ -76,48 +78,62 @@ class Grid:
                 self._fingerprints[path] = fingerprint(expanded, cache)
         return {"path": str(expanded), "content": self._fingerprints[path]}
 
-    def _download(self, located: Located, *, unpack: bool) -> JobId | None:
-        if located.url is None or located.sha256 is None:
-            return None
-        return self.add(specs.Download(url=located.url, sha256=located.sha256, unpack=unpack)).id
+    def _download(self, files: list[RemoteFile]) -> JobId | None:
+        return self.add(specs.Download(files=files)).id if files else None
+
+    def _origin(self, name: str) -> dict[str, Any]:
+        """Where a dataset's images are. One of the catalogue's is fetched if no copy is here."""
+        dataset, key = self.study.dataset(name), f"datasets.{name}.path"
+        if dataset.catalogue is None:
+            download = self._download(dataset.remote_files(unpack=True))
+            return {**self._local(key, dataset.path), "download": download}
+        listed = catalogue().datasets[dataset.catalogue]
+        root = Path(dataset.path or self.study.data_dir).expanduser()
+        copy = root if root.name == listed.folder else root / listed.folder
+        if listed.files and (dataset.path or copy.exists()):
+            return self._local(key, str(copy))
+        return {"download": self._download(listed.files), "within": listed.folder}
 
     def _pack(self, name: str, recipe: Recipe, weights: JobId | None = None) -> JobId:
-        dataset = self.study.dataset(name)
-        size = recipe.image_size
-        job = specs.Pack(
-            **self._local(f"datasets.{name}.path", dataset.path),
-            download=self._download(dataset, unpack=True),
-            catalogue=dataset.catalogue,
-            short_side=short_side(size, recipe.resize) if size else None,
-            sized_for=None if size else weights,
-        )
-        return self.add(job).id
-
-    def _classes(self, dataset: str) -> list[str] | None:
-        classes = self.study.dataset(dataset).classes
-        return sorted(classes) if classes else None
+        dataset, size = self.study.dataset(name), recipe.image_size
+        key = (name, size, recipe.resize, None if size else weights)
+        if key not in self._packs:
+            job = specs.Pack(
+                dataset=name,
+                **self._origin(name),
+                catalogue=dataset.catalogue,
+                classes=sorted(dataset.classes) if dataset.classes else None,
+                limit=dataset.limit,
+                short_side=short_side(size, recipe.resize) if size else None,
+                sized_for=None if size else weights,
+            )
+            self._packs[key] = self.add(job).id
+        return self._packs[key]
 
     def source(self, name: str, net: int) -> specs.Weights | specs.Pretrain:
         source = self.study.source(name)
         pretrain = source.pretrain
         if pretrain is None:
+            listed = None if name in self.study.sources else catalogue().sources.get(name)
             weights = specs.Weights(
                 model=source.model,
                 **self._local(f"sources.{name}.weights", source.weights),
-                download=self._download(source, unpack=False),
+                download=self._download(
+                    listed.files if listed else source.remote_files(unpack=False)
+                ),
                 mean=source.mean,
                 std=source.std,
             )
             return self.add(weights)
-        recipe = _sized(pretrain.recipe, 32 if is_built_in(source.model) else 224)
+        recipe = _sized(pretrain.recipe, BUILT_IN_SIZE if is_built_in(source.model) else 224)
+        validates = pretrain.validation != NONE
         split = specs.Split(
             dataset=pretrain.dataset,
             pack=self._pack(pretrain.dataset, recipe),
-            classes=self._classes(pretrain.dataset),
             spc=pretrain.spc,
             seed=0,  # all nets of a source learn from, and are judged on, the same images
-            score_on="validation",
-            validation=pretrain.validation,
+            score_on="validation" if validates else "test",
+            validation=pretrain.validation if validates else None,
         )
         job = specs.Pretrain(
             model=source.model,
@@ -125,6 +141,8 @@ class Grid:
             split=self.add(split).id,
             net=net,
             epochs_kept=pretrain.epochs_kept,
+            keeps_best=validates,
+            bn_scale=pretrain.bn_scale,
             recipe=recipe,
         )
         return self.add(job)
@@ -139,7 +157,6 @@ class Grid:
         split = specs.Split(
             dataset=point.target,
             pack=self._pack(point.target, recipe, source.id),
-            classes=self._classes(point.target),
             spc=point.spc,
             seed=0 if point.spc == ALL else point.seed,
             score_on=experiment.score_on,
@@ -189,31 +206,31 @@ class Grid:
         )
         return self.add(job)
 
-    def fits(self, name: str) -> list[specs.Cell]:
-        experiment = self.study.experiments[name]
+    def fits(self, point: Point) -> dict[str, list[specs.Cell]]:
+        """By method: its fits at the chosen alpha, and then those of its sweep."""
+        experiment, shared = self.study.experiments[point.experiment], self.transfer(point)
         scales = sorted(scale for scale in experiment.alpha_scales if scale != 1)
-        cells = []
-        for point in self.points(name):
-            shared = self.transfer(point)
-            for method in experiment.methods:
-                job = self.finetune(point, shared, method)
-                cells.append(point.cell(job.id))
-                if scales and max(job.alphas) > 0:
-                    sweep = job.fields(folds=0, alpha_from=job.id, alpha_scales=scales)
-                    cells.append(point.cell(self.add(specs.Finetune(**sweep)).id))
+        cells = {}
+        for method in experiment.methods:
+            job = self.finetune(point, shared, method)
+            cells[method] = [point.cell(job.id)]
+            if scales and max(job.alphas) > 0:
+                sweep = job.fields(folds=0, alpha_from=job.id, alpha_scales=scales)
+                cells[method].append(point.cell(self.add(specs.Finetune(**sweep)).id))
         return cells
 
-    def representations(self, name: str) -> list[specs.Cell]:
-        """For each source and target, from its first SPC, net and seed."""
-        first_spc = self.study.experiments[name].spc[0]
-        cells = []
-        for point in self.points(name):
-            if (point.spc, point.net, point.seed) == (first_spc, 0, 0):
-                disentangler = self.disentangler(point, self.transfer(point), "tred")
-                assert disentangler is not None
-                job = specs.Represent(disentangler=disentangler.id, of=disentangler)
-                cells.append(point.cell(self.add(job).id))
-        return cells
+    def representation(self, point: Point) -> specs.Cell:
+        of = self.disentangler(point, self.transfer(point), "tred")
+        assert of is not None
+        return point.cell(self.add(specs.Represent(disentangler=of.id, of=of)).id)
+
+    def probe(self, point: Point, method: str, dataset: str) -> specs.Cell:
+        of = self.disentangler(point, self.transfer(point), method)
+        assert of is not None
+        pack = self._pack(dataset, of.recipe, of.source)
+        split = self.add(specs.Split(dataset=dataset, pack=pack, spc=ALL, seed=0, score_on="test"))
+        job = specs.Probe(disentangler=of.id, of=of, pack=pack, split=split.id)
+        return point.cell(self.add(job).id)
 
 
 def folds(experiment: Experiment, point: Point, method: str) -> int:

@@ -5,12 +5,13 @@ import shutil
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
+from headstart.errors import unknown
 from headstart.jobs import specs
 from headstart.jobs.checks import check_of
-from headstart.jobs.grid import Grid
+from headstart.jobs.grid import Grid, Point
 from headstart.jobs.workspace import JobId, Workspace
 from headstart.storage import digest, file_sha256, write_text
-from headstart.study.outputs import FIGURE_KINDS, Figure, Table
+from headstart.study.outputs import Figure, Output, Table
 from headstart.study.schema import Study
 
 PACKAGE = Path(__file__).parents[1]
@@ -30,42 +31,73 @@ class Plan:
         )
         self._grid = Grid(study, self.workspace)
         self.jobs = self._grid.jobs
-        self._fits = {name: self._grid.fits(name) for name in study.experiments}
+        points = [point for name in study.experiments for point in self._grid.points(name)]
+        self._fits = {point: self._grid.fits(point) for point in points}
         self._drawing_code = _code_in("analysis", "report")
 
-        add = self._grid.add
-        tables, figures = study.named_tables(), study.named_figures()
-        cells = self._cells(study.experiments)
+        add, tables, figures = self._grid.add, study.named_tables(), study.named_figures()
+        cells = self._cells(points, None)
         self.collect = add(specs.Collect(name="fits", cells=cells, code=_code_in("analysis")))
-        self.tables = [
-            add(
-                specs.DrawTable(
-                    name=name, cells=self._cells(t.experiments), code=self._drawing_code
-                )
-            )
-            for name, t in tables.items()
-        ]
+        self.tables = [add(self._table(name, table)) for name, table in tables.items()]
         self.figures = [add(self._figure(name, figure)) for name, figure in figures.items()]
 
-        outputs: dict[str, Table | Figure] = {**tables, **figures}
-        shown = {name: output.experiments for name, output in outputs.items()}
-        wanted = [shown.get(target, list(study.experiments)) for target in targets or ["all"]]
-        self.check = add(
-            check_of(self._grid, [e for e in study.experiments if any(e in w for w in wanted)])
+        outputs: dict[str, Output] = {**tables, **figures}
+        if targets and all(target in outputs for target in targets):
+            shown = {point for target in targets for point in self._points(outputs[target])}
+            points = [point for point in points if point in shown]
+        self.check = add(check_of(self._grid, points))
+
+    def _points(self, output: Output) -> list[Point]:
+        if output.about.drawn_from == "nothing":
+            return []
+        points = [point for name in output.experiments for point in self._grid.points(name)]
+        if order := output.targets:
+            points = [point for target in order for point in points if point.target == target]
+        if output.about.drawn_from == "representations":
+            first = {name: own.spc[0] for name, own in self.study.experiments.items()}
+            return [p for p in points if (p.spc, p.net, p.seed) == (first[p.experiment], 0, 0)]
+        return points
+
+    def _cells(self, points: Iterable[Point], methods: list[str] | None) -> list[specs.Cell]:
+        return [
+            cell
+            for point in points
+            for method in methods or self._fits[point]
+            for cell in self._fits[point].get(method, [])
+        ]
+
+    def _probed(self, table: Table) -> str | None:
+        """The first of a table's probe datasets that is here, or that can be fetched."""
+        for name in table.probe or []:
+            path = self.study.dataset(name).path
+            if path is None or Path(path).expanduser().exists() or name == (table.probe or [])[-1]:
+                return name
+        return None
+
+    def _table(self, name: str, table: Table) -> specs.DrawTable:
+        points, probed = self._points(table), self._probed(table)
+        experiments = [self.study.experiments[name] for name in table.experiments]
+        methods = table.methods or [method for own in experiments for method in own.methods]
+        methods = ["tred", "tred-"] if table.kind == "ablation" else list(dict.fromkeys(methods))
+        return specs.DrawTable(
+            name=name,
+            kind=table.kind,
+            cells=self._cells(points, methods),
+            methods=methods,
+            published=table.published,
+            probes={m: [self._grid.probe(p, m, probed) for p in points] for m in methods if probed},
+            probed=probed,
+            code=self._drawing_code,
         )
 
-    def _cells(self, experiments: Iterable[str]) -> list[specs.Cell]:
-        return [cell for name in experiments for cell in self._fits[name]]
-
     def _figure(self, name: str, figure: Figure) -> specs.DrawFigure:
-        drawn_from = FIGURE_KINDS[figure.kind].drawn_from
-        cells, source_nets = [], dict[str, list[JobId]]()
-        if drawn_from == "representations":
-            cells = [cell for e in figure.experiments for cell in self._grid.representations(e)]
-        elif drawn_from != "nothing":
-            cells = self._cells(figure.experiments)
-        if drawn_from == "fits and sources":
-            for source in dict.fromkeys(cell.source for cell in cells):
+        points, source_nets = self._points(figure), dict[str, list[JobId]]()
+        if figure.about.drawn_from == "representations":
+            cells = [self._grid.representation(point) for point in points]
+        else:
+            cells = self._cells(points, figure.methods)
+        if figure.about.drawn_from == "fits and sources":
+            for source in dict.fromkeys(point.source for point in points):
                 if pretrain := self.study.source(source).pretrain:
                     nets = range(pretrain.nets)
                     source_nets[source] = [self._grid.source(source, net).id for net in nets]
@@ -81,8 +113,18 @@ class Plan:
     def results(self) -> list[specs.Result]:
         return [self.collect, *self.tables, *self.figures]
 
+    def named(self, targets: Collection[str]) -> list[specs.Result]:
+        """The results with these names, or all of them for no name."""
+        results = {result.name: result for result in self.results}
+        for target in targets:
+            if target not in results:
+                raise unknown("table or figure", target, results)
+        return [results[target] for target in targets or results]
+
     def is_done(self, job: specs.Job) -> bool:
-        return not isinstance(job, specs.Result) and self.workspace.folder(job.id).exists()
+        if isinstance(job, specs.Result):
+            return all(path.exists() for path in job.outputs(self.workspace))
+        return self.workspace.folder(job.id).exists()
 
     def needs(self, job: specs.Job) -> list[JobId]:
         """Training waits for the check. Finished training does not, or each new check would
@@ -95,7 +137,7 @@ class Plan:
         study = self.study
         return specs.Context(workspace=self.workspace, device=study.device, threads=study.threads)
 
-    def in_order(self, wanted: Iterable[specs.Job]) -> list[specs.Job]:
+    def outdated(self, wanted: Iterable[specs.Job]) -> list[specs.Job]:
         """The unfinished jobs that `wanted` need, each after its own needs."""
         ordered: dict[JobId, specs.Job] = {}
 

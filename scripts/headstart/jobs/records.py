@@ -41,3 +41,13 @@ class Fit(Record):
 class Choice(Record):
     alpha: float
     cv_accuracy: float | None = None
+
+
+PROBE_FILE = "probe.json"
+
+
+class ProbeScores(Record):
+    """Accuracy on the source's task, from the source's own map and from its positive part."""
+
+    untouched: float
+    positive: float

@@ -14,7 +14,9 @@ from pydantic import Field
 
 from headstart.jobs.workspace import JobId, Workspace
 from headstart.storage import digest
+from headstart.study.catalogue import RemoteFile
 from headstart.study.fields import Settings
+from headstart.study.outputs import Published
 from headstart.study.recipe import Disentangling, Recipe
 
 # Raise when the training loop's, the augmentation's or an architecture's numbers change.
@@ -26,7 +28,7 @@ class Job(Settings):
     runner: ClassVar[str]  # module:function, imported only in the process that runs the job
     version: ClassVar[object] = 1
     waits_for_check: ClassVar[bool] = False
-    not_fingerprinted: ClassVar[frozenset[str]] = frozenset()
+    not_fingerprinted: ClassVar[Any] = None
 
     @property
     def label(self) -> str:
@@ -35,7 +37,10 @@ class Job(Settings):
 
     @cached_property
     def id(self) -> JobId:
-        settings = self.model_dump(mode="json", exclude=set(self.not_fingerprinted))
+        # Without defaults, so that a new setting leaves the names of finished jobs as they are.
+        settings = self.model_dump(
+            mode="json", exclude=self.not_fingerprinted, exclude_defaults=True
+        )
         label = re.sub(r"[^A-Za-z0-9.-]+", "_", self.label.replace("%", "pct"))[:60]
         return f"{self.step}/{label}{'-' if label else ''}{digest([self.version, settings])}"
 
@@ -54,11 +59,13 @@ class Job(Settings):
 class Download(Job):
     step = "download"
     runner = "headstart.data.download:download"
-    not_fingerprinted = frozenset({"url"})
+    not_fingerprinted: ClassVar[Any] = {"files": {"__all__": {"urls"}}}
 
-    url: str
-    sha256: str
-    unpack: bool
+    files: list[RemoteFile]
+
+    @property
+    def label(self) -> str:
+        return self.files[0].name
 
 
 class Weights(Job):
@@ -84,12 +91,16 @@ class Weights(Job):
 class Pack(Job):
     step = "pack"
     runner = "headstart.data.packing:pack"
-    not_fingerprinted = frozenset({"path"})
+    not_fingerprinted = frozenset({"dataset", "path"})
 
+    dataset: str
     path: str | None = None
     content: str | None = None
     download: JobId | None = None
+    within: str = ""  # the dataset's folder in the download
     catalogue: str | None = None
+    classes: list[str] | None = None
+    limit: int | None = None
     short_side: int | None = None
     sized_for: JobId | None = None  # weights whose own input size sets the short side
 
@@ -109,7 +120,6 @@ class Split(Job):
 
     dataset: str
     pack: JobId
-    classes: list[str] | None = None
     spc: str
     seed: int
     score_on: Literal["test", "unused", "validation"]
@@ -134,6 +144,8 @@ class Pretrain(Job):
     split: JobId
     net: int
     epochs_kept: list[int]
+    keeps_best: bool = True
+    bn_scale: float | None = None
     recipe: Recipe
 
     @property
@@ -210,6 +222,20 @@ class Represent(Job):
         yield from (self.disentangler, *self.of.needs)
 
 
+class Probe(Job):
+    step = "probe"
+    runner = "headstart.transfer.probing:probe"
+    version = (1, TRAINING_VERSION)
+
+    disentangler: JobId
+    of: Disentangle
+    pack: JobId  # of the source's task
+    split: JobId
+
+    def _reads(self) -> Iterator[JobId | None]:
+        yield from (self.disentangler, *self.of.needs, self.pack, self.split)
+
+
 class ModelUse(Settings):
     key: str
     model: str
@@ -284,6 +310,16 @@ class DrawTable(Result):
     step = "table"
     runner = "headstart.report.tables:draw_table"
 
+    kind: str
+    methods: list[str]
+    published: list[Published]
+    probes: dict[str, list[Cell]]  # by method
+    probed: str | None = None
+
+    def _reads(self) -> Iterator[JobId | None]:
+        yield from super()._reads()
+        yield from (cell.job for cells in self.probes.values() for cell in cells)
+
     def files(self, workspace: Workspace) -> list[Path]:
         return [workspace.results / "tables" / f"{self.name}.{end}" for end in ("md", "csv", "tex")]
 
@@ -307,7 +343,7 @@ STEPS: dict[str, type[Job]] = {
     kind.step: kind
     for kind in (
         *(Download, Weights, Pack, Split, Check, Pretrain, Disentangle, Finetune, Represent),
-        *(Collect, DrawTable, DrawFigure),
+        *(Probe, Collect, DrawTable, DrawFigure),
     )
 }
 

@@ -20,6 +20,7 @@ class AT(Method):
     name = "at"
     title = "AT"
     version = 1
+    guards_against = ("forgetting",)
     alphas = (10, 100, 1000)
 
     @classmethod

@@ -35,6 +35,7 @@ class Method:
     name: ClassVar[str]
     title: ClassVar[str]
     version: ClassVar[int]  # raised when its numbers change, which reruns its fits
+    guards_against: ClassVar[tuple[str, ...]] = ()  # forgetting, negative transfer: for Table 1
     alphas: ClassVar[tuple[float, ...]] = ()  # cross-validated unless the study gives its own
     options: ClassVar[Mapping[str, float]] = {}
     disentangler: ClassVar[Mapping[str, float] | None] = (

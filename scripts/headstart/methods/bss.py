@@ -37,6 +37,7 @@ class BSS(Method):
     name = "bss"
     title = "BSS"
     version = 1
+    guards_against = ("negative transfer",)
     alphas = (1e-4, 1e-3, 1e-2)
     options = {"k": 1}
 

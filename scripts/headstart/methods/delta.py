@@ -23,6 +23,7 @@ class DELTA(Method):
     name = "delta"
     title = "DELTA"
     version = 1
+    guards_against = ("forgetting",)
     alphas = (0.001, 0.01, 0.1)
     options = {"beta": 0.01, "attention_images": 320}
 

@@ -18,6 +18,7 @@ class Features(Method):
     name = "features"
     title = "Features"
     version = 1
+    guards_against = ("forgetting",)
     alphas = (0.3, 3, 30)
 
     def penalty(self, step: Step, alpha: float) -> Tensor:

@@ -11,11 +11,8 @@ from headstart.errors import InputError
 from headstart.methods.base import Task
 from headstart.models.network import Network
 from headstart.progress import progress
-from headstart.training.optimisers import Adam
+from headstart.training.linear_probe import linear_probe
 
-PROBE_STEPS = 200
-PROBE_RATE = 0.01
-PROBE_DECAY = 0.001
 IMAGES_AT_ONCE = 64  # every activation of a batch is kept
 
 
@@ -43,23 +40,11 @@ def traced(network: Network) -> fx.GraphModule:
 
 
 def fit_probe(task: Task) -> Callable[[Tensor], Tensor]:
-    """A linear head on the frozen source. Its features are centred and scaled alike, so that one
-    rate serves every backbone."""
     features = torch.cat([task.source(batch.images).pooled for batch in task.images.centred()])
-    labels = task.images.labels.to(features.device)
-    centre = features.mean(0)
-    spread = (features - centre).std().clamp(min=1e-12)
-    weight = features.new_zeros(features.shape[1], task.classes).requires_grad_()
-    bias = features.new_zeros(task.classes).requires_grad_()
-    optimiser, scaled = Adam([weight, bias]), (features - centre) / spread
-    for _ in range(PROBE_STEPS):
-        loss = cross_entropy(scaled @ weight + bias, labels)
-        (loss + PROBE_DECAY / 2 * weight.square().sum()).backward()
-        optimiser.step(PROBE_RATE)
-    return lambda pooled: (pooled - centre) / spread @ weight.detach() + bias.detach()
+    return linear_probe(features, task.images.labels, task.classes)
 
 
-def _without_each_filter(clean: fx.Interpreter, layer: str, output: Tensor) -> Iterator[Tensor]:
+def without_each_filter(clean: fx.Interpreter, layer: str, output: Tensor) -> Iterator[Tensor]:
     """Pooled features for each zeroed filter. Only what comes after the layer is run again."""
     [node] = clean.graph.find_nodes(op="call_module", target=f"backbone.{layer}")
     later = {node}
@@ -92,6 +77,6 @@ def filter_importance(task: Task, layers: Sequence[str], most_images: int) -> li
         with source.autocast():
             whole = loss(clean.run(source.standardised(images)), labels)
             for index, (layer, output) in enumerate(zip(layers, outputs, strict=True)):
-                losses = [loss(p, labels) for p in _without_each_filter(clean, layer, output)]
+                losses = [loss(p, labels) for p in without_each_filter(clean, layer, output)]
                 rises[index] = rises[index] + (torch.stack(losses) - whole)
     return rises

@@ -10,6 +10,7 @@ class L2SP(Method):
     name = "l2sp"
     title = "L2-SP"
     version = 1
+    guards_against = ("forgetting",)
     alphas = (0.001, 0.01, 0.1)
     options = {"beta": 0.01}
 

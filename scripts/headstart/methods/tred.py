@@ -61,6 +61,7 @@ class TRED(Method):
     name = "tred"
     title = "TRED"
     version = 1
+    guards_against = ("forgetting", "negative transfer")
     alphas = (0.3, 3, 30)
     disentangler = {}
 
@@ -75,5 +76,6 @@ class TREDWithoutMMD(TRED):
     name = "tred-"
     title = "TRED-"
     version = 1
+    guards_against = ("forgetting", "negative transfer")
     alphas = (0.3, 3, 30)
     disentangler = {"lambda_di": 0}

@@ -7,7 +7,7 @@ from torch import nn
 from headstart.errors import unknown
 from headstart.models.vgg import vgg16
 from headstart.models.wrn import wide_resnet
-from headstart.study.inputs import VGG16, WRN
+from headstart.study.inputs import BUILT_IN_SIZE, VGG16, WRN, is_built_in
 
 
 def require_timm_model(name: str, *, pretrained: bool) -> None:
@@ -27,6 +27,15 @@ def timm_model(name: str, image_size: int | None = None, **settings: Any) -> Any
     if image_size and timm.get_pretrained_cfg(name).fixed_input_size:
         settings["img_size"] = image_size
     return timm.create_model(name, **settings)
+
+
+def native_size(name: str) -> int:
+    if is_built_in(name):
+        return BUILT_IN_SIZE
+    import timm
+
+    require_timm_model(name, pretrained=False)
+    return timm.get_pretrained_cfg(name).input_size[1]
 
 
 def backbone(name: str, image_size: int) -> nn.Module:

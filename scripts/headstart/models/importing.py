@@ -9,7 +9,6 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from headstart.data.download import downloaded
 from headstart.errors import InputError
 from headstart.jobs.specs import Context, Weights
 from headstart.models.architectures import timm_model
@@ -22,7 +21,7 @@ from headstart.study.inputs import is_built_in
 def import_weights(job: Weights, context: Context, folder: Path) -> None:
     path = Path(job.path) if job.path else None
     if job.download:
-        path = downloaded(context.workspace.folder(job.download))
+        [path] = context.workspace.downloaded(job.download).iterdir()
     state, card = _read(path) if path else ({}, None)
     if card and card.model != job.model:
         raise InputError(f"{path} holds a {card.model}, not a {job.model}.")

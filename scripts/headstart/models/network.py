@@ -55,6 +55,9 @@ class Network(nn.Module):
         """The backbone's last four stages, as timm names them."""
         return [stage["module"] for stage in getattr(self.backbone, "feature_info", [])][-STAGES:]
 
+    def batch_norms(self) -> list[nn.BatchNorm1d | nn.BatchNorm2d]:
+        return [m for m in self.modules() if isinstance(m, nn.BatchNorm1d | nn.BatchNorm2d)]
+
     def autocast(self) -> torch.autocast:
         enabled = self.precision != torch.float32
         return torch.autocast("cuda" if self.mean.is_cuda else "cpu", torch.bfloat16, enabled)

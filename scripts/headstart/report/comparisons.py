@@ -24,7 +24,7 @@ def _method_lines(axes: Axes, rows: pd.DataFrame, x: str, y: str) -> None:
 
 
 def gains(job: DrawFigure, workspace: Workspace) -> Figure:
-    fits = preferred_checkpoint(summaries.at_chosen_alpha(read_fits(job.cells, workspace)))
+    fits = summaries.at_preferred_checkpoint(read_fits(job.cells, workspace))
     rows, baseline = summaries.gains(fits)
     rows["panel"] = task_names(rows, [column for column in TASK if column != "spc"])
     figure, axes_of = panels(list(rows["panel"].unique()))

@@ -5,20 +5,23 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from headstart.analysis import summaries
 from headstart.analysis.fits import read_fits
-from headstart.analysis.summaries import at_chosen_alpha
-from headstart.analysis.tasks import task_names
 from headstart.jobs.specs import DrawFigure
 from headstart.jobs.workspace import Workspace
-from headstart.report.style import legend_below, panels, title
-from headstart.study.inputs import BEST
+from headstart.report.style import legend_below, panels
 
 GREEN = "#1b8a3a"
 # The paper's colours, with markers for greyscale.
-OTHER = ("Target: median, with min and max", "#7fb2d9", "o")
+OTHER = ("Target at the end: median, min and max", "#7fb2d9", "o")
 UNTRAINED = ("No transfer (epoch 0)", "#d62728", "s")
 MOST_ACCURATE = ("Most accurate source net", "#e0b000", "D")
 HINDSIGHT = ("Best other epoch, in hindsight", "#10207a", "^")
+MARKED = {
+    summaries.NO_TRANSFER: UNTRAINED,
+    summaries.BEST_OTHER: HINDSIGHT,
+    summaries.MOST_ACCURATE: MOST_ACCURATE,
+}
 
 
 def _bars(axes: Axes, points: pd.DataFrame, look: tuple[str, str, str]) -> None:
@@ -31,27 +34,21 @@ def _bars(axes: Axes, points: pd.DataFrame, look: tuple[str, str, str]) -> None:
 
 
 def _transfer(axes: Axes, fits: pd.DataFrame) -> None:
-    points = fits.groupby("checkpoint").agg(
-        median=("accuracy", "median"), low=("accuracy", "min"), high=("accuracy", "max")
-    )
-    nets = fits.drop_duplicates(["checkpoint", "source_net"])
-    points["epoch"] = nets.groupby("checkpoint")["source_epoch"].median().astype(float)
-    others = points.drop(["0", BEST], errors="ignore").sort_values("epoch")
-    leader = others.nlargest(1, "median")
-    for own, look in (
-        (others.drop(leader.index), OTHER),
-        (points[points.index == "0"], UNTRAINED),
-        (leader, HINDSIGHT),
-        (points[points.index == BEST], MOST_ACCURATE),
-    ):
-        if len(own):
+    points = summaries.checkpoint_scores(fits)
+    _bars(axes, points[points["stage"].isna()], OTHER)
+    for stage, look in MARKED.items():
+        if len(own := points[points["stage"] == stage]):
             _bars(axes, own, look)
+    if fits["peak_test_accuracy"].notna().all():
+        peaks = summaries.checkpoint_scores(fits, "peak_test_accuracy")
+        label = "The paper's score: peak on the test set"
+        axes.plot(peaks["epoch"], peaks["median"], "x", color="0.25", markersize=4, label=label)
     axes.set(xlabel="Epochs of training on the source", ylabel="Target accuracy (%)")
 
 
 def _source_accuracy(axes: Axes, curves: pd.DataFrame) -> None:
     right = axes.twinx()
-    line = {"color": GREEN, "linewidth": 1, "label": "Source: median validation accuracy"}
+    line = {"color": GREEN, "linewidth": 1, "label": "Source: median held-out accuracy"}
     sns.lineplot(
         curves, x="epoch", y="accuracy", estimator="median", errorbar=None, ax=right, **line
     )
@@ -63,14 +60,10 @@ def _source_accuracy(axes: Axes, curves: pd.DataFrame) -> None:
 
 
 def source_epochs(job: DrawFigure, workspace: Workspace) -> Figure:
-    fits = at_chosen_alpha(read_fits(job.cells, workspace))
-    fits = fits[fits["source"].isin(job.source_nets)]
-    names = task_names(fits, ["experiment", "target", "source", "spc"])
-    if fits["method"].nunique() > 1:
-        names += ", " + fits["method"].map(title)
-    figure, axes_of = panels(list(names.unique()))
+    fits = summaries.with_source_epochs(read_fits(job.cells, workspace))
+    figure, axes_of = panels(list(fits["task"].unique()))
     for name, axes in axes_of.items():
-        own = fits[names == name]
+        own = fits[fits["task"] == name]
         nets = job.source_nets[own["source"].iloc[0]]
         curves = [pd.read_csv(workspace.folder(net) / "curve.csv") for net in nets]
         _transfer(axes, own)

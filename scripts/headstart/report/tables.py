@@ -1,88 +1,148 @@
-"""The table step: accuracy by task and method, as in the TRED paper's Table 2."""
+"""The table step: the papers' kinds of table, each as Markdown, CSV and LaTeX."""
 
-import re
-from collections.abc import Callable
+from typing import NamedTuple
 
 import pandas as pd
 
-from headstart.analysis.fits import read_fits
-from headstart.analysis.summaries import accuracy_summary
+from headstart.analysis import summaries
+from headstart.analysis.fits import read_fits, read_probes
 from headstart.jobs.specs import Context, DrawTable
+from headstart.jobs.workspace import Workspace
+from headstart.report.formats import AVERAGE, as_latex, as_markdown
 from headstart.storage import write_text
 from headstart.study.declarations import declaration
+from headstart.study.outputs import PROBED, STAGES, Published
 
-_LATEX = {
-    **{character: f"\\{character}" for character in "&%$#_{}"},
-    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
-    **{"±": r"$\pm$", "†": r"$\dagger$", "–": "--"},
-}
+ABSENT = "–"
+RISKS = ("forgetting", "negative transfer")
+
+
+class Sheet(NamedTuple):
+    grid: list[list[str]]  # the header and the rows
+    caption: str
+    numbers: pd.DataFrame
+
+
+def with_published(summary: pd.DataFrame, column: str, published: list[Published]) -> pd.DataFrame:
+    values = pd.Series(float("nan"), index=summary.index)
+    for row in published:
+        if selects := row.selects:
+            is_selected = (summary[list(selects)] == pd.Series(selects)).all(axis=1)
+            values = values.fillna(summary[column].map(row.values).where(is_selected))
+    return summary.assign(published=values)
+
+
+def _beside(ours: str, published: float | None) -> str:
+    return ours if published is None or pd.isna(published) else f"{ours} [{published:.2f}]"
 
 
 def _cell(row: pd.Series) -> str:
     spread = "" if pd.isna(row["sd"]) else f" ± {row['sd']:.2f}"
-    return f"{row['mean']:.2f}{spread}{' †' if row['diverged'] else ''}"
+    return _beside(f"{row['mean']:.2f}{spread}{' †' if row['diverged'] else ''}", row["published"])
 
 
-def _grid(summary: pd.DataFrame) -> list[list[str]]:
-    """The header and the rows, as plain text."""
-    tasks, methods = summary["task"].unique(), summary["method"].unique()
-    texts = summary.assign(text=summary.apply(_cell, axis=1))
-    cells = texts.pivot(index="task", columns="method", values="text").loc[tasks, methods]
-    rows = [[str(task), *row] for task, row in cells.fillna("–").iterrows()]
-    if len(tasks) > 1:
-        # A method that lacks a task has no average, which could not be compared with the others.
-        means = summary.pivot(index="task", columns="method", values="mean")[methods]
-        averages = means.mean(skipna=False)
-        rows.append(["Average", *("–" if pd.isna(mean) else f"{mean:.2f}" for mean in averages)])
-    return [["Task", *(declaration(method).title for method in methods)], *rows]
+def _rows(texts: pd.DataFrame, by: list[str], column: str, columns: list[str]) -> list[list[str]]:
+    """A row for each value of `by`, in the order in which they come."""
+    rows = []
+    for labels, own in texts.groupby(by, sort=False):
+        cells = dict(zip(own[column], own["text"], strict=True))
+        rows.append([*map(str, labels), *(cells.get(name, ABSENT) for name in columns)])
+    return rows
 
 
-def _caption(summary: pd.DataFrame, scored_on: set[str]) -> str:
-    images = " or ".join({"unused": "unused training"}.get(s, s) for s in sorted(scored_on))
+def _caption(what: str, statistic: str, fits: pd.DataFrame, summary: pd.DataFrame) -> str:
+    images = " or ".join(sorted(fits["scored_on"].replace("unused", "unused training").unique()))
     fewest, most = summary["fits"].min(), summary["fits"].max()
     count = str(most) if fewest == most else f"{fewest} to {most}"
-    caption = f"Top-1 accuracy (%) on the {images} images at the last epoch"
-    caption += ", from one fit." if most == 1 else f": mean ± standard deviation of {count} fits."
+    caption = f"Top-1 accuracy (%) on the {images} images{what}"
+    caption += ", from one fit." if most == 1 else f": {statistic} of {count} fits."
     if summary["diverged"].any():
         caption += " † Includes a fit that diverged."
+    if summary["published"].notna().any():
+        caption += " In brackets: the authors' number."
     return caption
 
 
-def _lines(grid: list[list[str]], escape: Callable[[str], str], separator: str) -> list[str]:
-    return [separator.join(map(escape, row)) for row in grid]
-
-
-def as_markdown(grid: list[list[str]], caption: str) -> str:
-    header, *rows = _lines(grid, lambda text: re.sub(r"([\\|*_`<\[])", r"\\\1", text), " | ")
-    rule = " | ".join([":--", *["--:"] * (len(grid[0]) - 1)])
-    return "".join(f"| {line} |\n" for line in (header, rule, *rows)) + f"\n{caption}\n"
-
-
-def as_latex(grid: list[list[str]], caption: str) -> str:
-    def escape(text: str) -> str:
-        return text.translate(str.maketrans(_LATEX))
-
-    header, *rows = (f"{line} \\\\" for line in _lines(grid, escape, " & "))
+def accuracy_grid(summary: pd.DataFrame, published: list[Published]) -> list[list[str]]:
+    methods = list(summary["method"].unique())
+    rows = _rows(summary.assign(text=summary.apply(_cell, axis=1)), ["task"], "method", methods)
     if len(rows) > 1:
-        rows.insert(-1, r"\midrule")
-    lines = [
-        r"% Needs \usepackage{booktabs,adjustbox}",
-        r"\begin{table*}",
-        r"\centering",
-        rf"\caption{{{escape(caption)}}}",
-        r"\begin{adjustbox}{max width=\textwidth}",
-        rf"\begin{{tabular}}{{l{'r' * (len(grid[0]) - 1)}}}",
-        *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
-        *(r"\end{tabular}", r"\end{adjustbox}", r"\end{table*}"),
-    ]
-    return "\n".join(lines) + "\n"
+        # A method that lacks a task has no average, which could not be compared with the others.
+        means = summary.pivot(index="task", columns="method", values="mean").mean(skipna=False)
+        theirs = next((row.values for row in published if not row.selects), {})
+        ours = {
+            method: ABSENT if pd.isna(mean) else f"{mean:.2f}" for method, mean in means.items()
+        }
+        rows.append([AVERAGE, *(_beside(ours[method], theirs.get(method)) for method in methods)])
+    return [["Task", *(declaration(method).title for method in methods)], *rows]
+
+
+def accuracy(job: DrawTable, workspace: Workspace) -> Sheet:
+    fits = read_fits(job.cells, workspace)
+    summary = with_published(summaries.accuracy_summary(fits), "method", job.published)
+    caption = _caption(" at the last epoch", "mean ± standard deviation", fits, summary)
+    return Sheet(accuracy_grid(summary, job.published), caption, summary)
+
+
+def ablation(job: DrawTable, workspace: Workspace) -> Sheet:
+    fits = scores = summaries.at_preferred_checkpoint(read_fits(job.cells, workspace))
+    titles = {"tred": "Target: TRED", "tred-": "Target: TRED-"}
+    if job.probed:
+        scores = pd.concat([fits, read_probes(job.probes, fits, workspace)], ignore_index=True)
+        titles |= zip(PROBED, ("Source: TRED", "Source: TRED-", "Source: untouched"), strict=True)
+    summary = with_published(summaries.accuracy_summary(scores), "method", job.published)
+    rows = _rows(summary.assign(text=summary.apply(_cell, axis=1)), ["task"], "method", [*titles])
+    caption = _caption(" at the last epoch", "mean ± standard deviation", fits, summary)
+    if job.probed:
+        caption += (
+            f" Source: a new linear classifier for {job.probed}, on the positive part or on the "
+            "untouched map."
+        )
+    return Sheet([["Task", *titles.values()], *rows], caption, summary)
+
+
+def source_epochs(job: DrawTable, workspace: Workspace) -> Sheet:
+    fits = read_fits(job.cells, workspace)
+    summary = with_published(summaries.stage_summary(fits), "stage", job.published)
+    # The authors' numbers are peaks, and stand only beside ours.
+    summary["published"] = summary["published"].where(summary["score"] == summaries.PEAK)
+
+    def text(row: pd.Series) -> str:
+        epoch = f" (epoch {row['epoch']:g})" if row["stage"] in STAGES[1:3] else ""
+        return _beside(
+            f"{row['median']:.2f}{epoch}{' †' if row['diverged'] else ''}", row["published"]
+        )
+
+    texts = summary.assign(text=summary.apply(text, axis=1))
+    header = ["Task", "Score", *map(str.capitalize, STAGES)]
+    caption = _caption(", by the source's checkpoint", "median", fits, summary)
+    caption += " The best other epoch is picked on these scores, in hindsight."
+    if (summary["score"] == summaries.PEAK).any():
+        caption += " The peak, which the paper reports, also picks each fit's epoch on them."
+    return Sheet([header, *_rows(texts, ["task", "score"], "stage", [*STAGES])], caption, summary)
+
+
+def risks(job: DrawTable, workspace: Workspace) -> Sheet:
+    declared = [declaration(method) for method in job.methods]
+    numbers = pd.DataFrame(
+        [{"method": d.name, **{risk: risk in d.guards_against for risk in RISKS}} for d in declared]
+    )
+    rows = [[d.title, *("yes" if r in d.guards_against else "no" for r in RISKS)] for d in declared]
+    header = ["Method", "Catastrophic forgetting", "Negative transfer"]
+    return Sheet([header, *rows], "The risks that each method is designed to address.", numbers)
+
+
+SHEETS = {
+    "accuracy": accuracy,
+    "ablation": ablation,
+    "source_epochs": source_epochs,
+    "risks": risks,
+}
 
 
 def draw_table(job: DrawTable, context: Context) -> None:
-    fits = read_fits(job.cells, context.workspace)
-    summary = accuracy_summary(fits)
-    grid, caption = _grid(summary), _caption(summary, set(fits["scored_on"]))
+    grid, caption, numbers = SHEETS[job.kind](job, context.workspace)
     markdown, csv, latex = job.files(context.workspace)
     write_text(markdown, as_markdown(grid, caption))
-    write_text(csv, summary.round(4).to_csv(index=False, lineterminator="\n"))
+    write_text(csv, numbers.round(4).to_csv(index=False, lineterminator="\n"))
     write_text(latex, as_latex(grid, caption))

@@ -20,6 +20,7 @@ class Declaration(Settings):
     name: str
     title: str
     version: int
+    guards_against: tuple[str, ...] = ()
     alphas: tuple[float, ...] = ()
     options: dict[str, int | float] = Field(default={})
     disentangler: dict[str, float] | None = None

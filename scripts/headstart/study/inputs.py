@@ -1,19 +1,30 @@
 """The datasets and sources that a study starts from."""
 
 import re
-from typing import Annotated, Self
+from collections.abc import Callable
+from typing import Annotated, Any, Self
 from unicodedata import normalize
+from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    WrapValidator,
+    model_validator,
+)
 
 from headstart.errors import InputError, unknown
+from headstart.study.catalogue import RemoteFile, catalogue
 from headstart.study.fields import ALL, Amount, Settings, Several
 from headstart.study.recipe import Recipe
 
-CATALOGUE = ("digits",)
 VGG16 = "vgg16"
 WRN = re.compile(r"wrn-(\d+)-([1-9]\d*)")
+BUILT_IN_SIZE = 32
 BEST = "best"
+NONE = "none"
 
 
 def is_built_in(model: str) -> bool:
@@ -36,7 +47,7 @@ def _possible_model(model: str) -> str:
 class Located(Settings):
     """A file that may be fetched from an address."""
 
-    url: str | None = Field(default=None, pattern=r"^(https?|ftp)://")
+    url: str | None = Field(default=None, pattern=r"^https?://")
     sha256: (
         Annotated[str, Field(pattern=r"^[0-9a-fA-F]{64}$"), AfterValidator(str.lower)] | None
     ) = None
@@ -47,6 +58,13 @@ class Located(Settings):
             raise InputError("url and sha256 go together: every download is checked.")
         return self
 
+    def remote_files(self, *, unpack: bool) -> list[RemoteFile]:
+        if self.url is None:
+            return []
+        name = re.sub(r"[^\w.-]|^\.+", "_", urlsplit(self.url).path.rpartition("/")[2]) or "file"
+        checksum = f"sha256:{self.sha256}"
+        return [RemoteFile(name=name, urls=[self.url], checksum=checksum, unpack=unpack)]
+
 
 class Dataset(Located):
     path: str | None = Field(default=None, min_length=1)
@@ -54,22 +72,28 @@ class Dataset(Located):
     classes: Several[Annotated[str, AfterValidator(lambda name: normalize("NFC", name))]] | None = (
         None
     )
+    limit: PositiveInt | None = None
 
     @model_validator(mode="after")
     def _one_origin(self) -> Self:
-        if sum(origin is not None for origin in (self.path, self.url, self.catalogue)) != 1:
-            raise InputError("give exactly one of path, url and catalogue.")
-        if self.catalogue is not None and self.catalogue not in CATALOGUE:
-            raise unknown("catalogue name", self.catalogue, CATALOGUE)
+        if (self.url is None) == (self.path is None and self.catalogue is None):
+            raise InputError("give a path, a catalogue name or both; or else a url.")
+        if self.catalogue is not None and self.catalogue not in catalogue().datasets:
+            raise unknown("catalogue name", self.catalogue, catalogue().datasets)
         return self
+
+
+def _or_none(value: Any, as_amount: Callable[[Any], str]) -> str:
+    return NONE if str(value).lower() in (NONE, "0", "0%") else as_amount(value)
 
 
 class Pretraining(Settings):
     dataset: str
     spc: Amount = ALL
-    validation: Amount = "10%"
+    validation: Annotated[Amount, WrapValidator(_or_none)] = "10%"
     nets: PositiveInt = 1
     checkpoint_every: PositiveInt = 10
+    bn_scale: PositiveFloat | None = None
     recipe: Recipe = Field(default_factory=Recipe)
 
     @model_validator(mode="after")
@@ -81,6 +105,11 @@ class Pretraining(Settings):
     @property
     def epochs_kept(self) -> list[int]:
         return [*range(0, self.recipe.epochs, self.checkpoint_every), self.recipe.epochs]
+
+    @property
+    def checkpoints(self) -> list[str]:
+        """Only validation images can say which epoch is best."""
+        return [*map(str, self.epochs_kept), *([] if self.validation == NONE else [BEST])]
 
 
 class Source(Located):

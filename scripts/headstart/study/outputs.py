@@ -2,21 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import Field, model_validator
 
-from headstart.errors import unknown
+from headstart.errors import InputError, unknown
+from headstart.study.declarations import declarations
 from headstart.study.experiment import Experiment
-from headstart.study.fields import Settings, Several
+from headstart.study.fields import Amount, Settings, Several
 
 BASELINES = ("l2", "none")
 
 
 @dataclass(frozen=True)
-class FigureKind:
+class Kind:
     default_name: str
-    drawn_from: str  # nothing, fits, representations, or fits and sources
+    drawn_from: str  # nothing, representations, fits, or fits and something more
     needs: str
     has_axes: Callable[[Experiment, bool], bool]  # also told whether a source has several epochs
 
@@ -36,16 +37,14 @@ def _has_sweep(experiment: Experiment, _: bool) -> bool:
 
 
 FIGURE_KINDS = {
-    "diagram": FigureKind("fig1", "nothing", "the method tred", _has_tred),
-    "gains": FigureKind(
-        "fig2", "fits", "two spc, and l2 or none beside another method", _has_gains
-    ),
-    "attention": FigureKind("fig3", "representations", "the method tred", _has_tred),
-    "embedding": FigureKind("fig4", "representations", "the method tred", _has_tred),
-    "spectrum": FigureKind("fig5", "representations", "the method tred", _has_tred),
-    "alpha_sweep": FigureKind("fig6", "fits", "two alpha_scales and a method's alpha", _has_sweep),
-    "losses": FigureKind("disentangler", "representations", "the method tred", _has_tred),
-    "source_epochs": FigureKind(
+    "diagram": Kind("fig1", "nothing", "the method tred", _has_tred),
+    "gains": Kind("fig2", "fits", "two spc, and l2 or none beside another method", _has_gains),
+    "attention": Kind("fig3", "representations", "the method tred", _has_tred),
+    "embedding": Kind("fig4", "representations", "the method tred", _has_tred),
+    "spectrum": Kind("fig5", "representations", "the method tred", _has_tred),
+    "alpha_sweep": Kind("fig6", "fits", "two alpha_scales and a method's alpha", _has_sweep),
+    "losses": Kind("disentangler", "representations", "the method tred", _has_tred),
+    "source_epochs": Kind(
         "source_epochs",
         "fits and sources",
         "two checkpoints of a source that the study pretrains",
@@ -54,20 +53,68 @@ FIGURE_KINDS = {
 }
 
 
-def _figure_kind(kind: str) -> str:
-    if kind not in FIGURE_KINDS:
-        raise unknown("kind of figure", kind, FIGURE_KINDS)
-    return kind
+# The columns of a table of source epochs, and of the source's task in an ablation.
+STAGES = ("no transfer", "best other epoch", "most accurate", "last epoch")
+PROBED = ("tred source", "tred- source", "untouched source")
 
+TABLE_KINDS = {
+    "risks": Kind("table1", "nothing", "", lambda *_: True),
+    "accuracy": Kind("table2", "fits", "", lambda *_: True),
+    "ablation": Kind(
+        "table4",
+        "fits and probes",
+        "the methods tred and tred-",
+        lambda experiment, _: {"tred", "tred-"} <= set(experiment.methods),
+    ),
+    "source_epochs": FIGURE_KINDS["source_epochs"],
+}
 
 # These become the names of rules and of files.
 TargetName = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]*$", max_length=100)]
 
 
-class Table(Settings):
+class Output(Settings):
+    kind: str
     experiments: Several[str]
+    targets: Several[str] | None = None
+    methods: Several[str] | None = None
+
+    @property
+    def about(self) -> Kind:
+        kinds = TABLE_KINDS if isinstance(self, Table) else FIGURE_KINDS
+        if self.kind not in kinds:
+            raise unknown("kind", self.kind, kinds)
+        return kinds[self.kind]
 
 
-class Figure(Settings):
-    kind: Annotated[str, AfterValidator(_figure_kind)]
-    experiments: Several[str]
+class Figure(Output):
+    pass
+
+
+class Published(Settings):
+    """A paper's numbers for the rows that it selects, or for the average if it selects none."""
+
+    experiment: str | None = None
+    target: str | None = None
+    spc: Amount | None = None
+    values: dict[str, float]
+
+    @property
+    def selects(self) -> dict[str, str]:
+        return self.model_dump(exclude={"values"}, exclude_none=True)
+
+
+class Table(Output):
+    kind: str = "accuracy"
+    probe: Several[str] | None = None
+    published: list[Published] = Field(default=[])
+
+    @model_validator(mode="after")
+    def _suits_its_kind(self) -> Self:
+        if self.probe and "probes" not in self.about.drawn_from:
+            raise InputError("only a table of the kind ablation has a probe.")
+        columns = STAGES if self.kind == "source_epochs" else (*declarations(), *PROBED)
+        for column in (column for row in self.published for column in row.values):
+            if column not in columns:
+                raise unknown("published column", column, columns)
+        return self

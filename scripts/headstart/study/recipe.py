@@ -29,6 +29,8 @@ class Recipe(Settings):
     momentum: float = Field(default=0.9, ge=0, lt=1)
     nesterov: bool = False
     weight_decay: NonNegativeFloat = 0.0
+    bn_momentum: float | None = Field(default=None, gt=0, le=1)
+    repeat: PositiveInt = 1
     image_size: Pixels | None = None
     resize: Pixels | None = None
     shift: NonNegativeInt | None = None
@@ -59,7 +61,7 @@ class Recipe(Settings):
 class Disentangling(Settings):
     """The paper's text fixes the epochs and the rate; docs/disentangler.md argues the rest."""
 
-    design: Literal["gate", "spatial-gate", "residual", "free"] = "gate"
+    design: Literal["gate", "spatial-gate", "residual", "free"] = "spatial-gate"
     lambda_di: NonNegativeFloat = 0.1
     lambda_re: NonNegativeFloat = 1.0
     lambda_ce: NonNegativeFloat = 1.0

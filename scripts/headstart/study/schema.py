@@ -6,14 +6,15 @@ from typing import Self
 from pydantic import Field, PositiveInt, model_validator
 
 from headstart.errors import InputError, at_key, unknown
+from headstart.study.catalogue import catalogue
 from headstart.study.experiment import LAST, Experiment
 from headstart.study.fields import ALL, Name, Settings
-from headstart.study.inputs import BEST, CATALOGUE, Dataset, Source
-from headstart.study.outputs import FIGURE_KINDS, Figure, Table, TargetName
+from headstart.study.inputs import BEST, Dataset, Source
+from headstart.study.outputs import FIGURE_KINDS, Figure, Kind, Table, TargetName
 
 RULE_NAMES = (
     *("all", "download", "pack", "split", "weights", "check", "pretrain", "disentangle"),
-    *("finetune", "represent", "collect", "fits"),
+    *("finetune", "represent", "probe", "collect", "fits"),
 )
 
 
@@ -31,18 +32,21 @@ class Study(Settings):
     def dataset(self, name: str) -> Dataset:
         if name in self.datasets:
             return self.datasets[name]
-        if name in CATALOGUE:
+        if name in catalogue().datasets:
             return Dataset(catalogue=name)
-        raise unknown("dataset", name, [*self.datasets, *CATALOGUE])
+        raise unknown("dataset", name, [*self.datasets, *catalogue().datasets])
 
     def source(self, name: str) -> Source:
         if name in self.sources:
             return self.sources[name]
+        if name in catalogue().sources:
+            return Source(model=catalogue().sources[name].model)
         # timm's own list needs torch, so the weights rule checks these.
         if re.fullmatch(r"\w[\w.-]*\.[\w-]+", name):
             return Source(model=name)
+        known = [*self.sources, *catalogue().sources]
         raise InputError(
-            f"{unknown('source', name, self.sources)} Published weights are named by "
+            f"{unknown('source', name, known)} Published weights are named by "
             "architecture and tag, such as resnet18.tv_in1k."
         )
 
@@ -51,18 +55,20 @@ class Study(Settings):
         pretrain = self.source(source).pretrain
         if pretrain is None:
             return []
-        kept = [*map(str, pretrain.epochs_kept), BEST]
-        wanted = [kept[-2] if name == LAST else name for name in experiment.checkpoints]
+        kept, last = pretrain.checkpoints, str(pretrain.recipe.epochs)
+        wanted = [last if name == LAST else name for name in experiment.checkpoints]
         for name in wanted:
+            if name == BEST and name not in kept:
+                raise InputError(f"'{source}' has no validation images, and so no best epoch.")
             if name not in (*kept, ALL):
                 nearest = min(pretrain.epochs_kept, key=lambda epoch: abs(epoch - int(name)))
                 raise InputError(f"'{source}' keeps no epoch {name}. The nearest is {nearest}.")
         return [name for name in kept if name in wanted or ALL in wanted]
 
-    def has_axes(self, name: str, kind: str) -> bool:
+    def has_axes(self, name: str, kind: Kind) -> bool:
         experiment = self.experiments[name]
         has_epochs = any(len(self.checkpoints(experiment, s)) > 1 for s in experiment.sources)
-        return FIGURE_KINDS[kind].has_axes(experiment, has_epochs)
+        return kind.has_axes(experiment, has_epochs)
 
     def named_tables(self) -> dict[str, Table]:
         if self.tables is not None:
@@ -76,7 +82,7 @@ class Study(Settings):
             return self.figures
         figures = {}
         for kind, about in FIGURE_KINDS.items():
-            able = [name for name in self.experiments if self.has_axes(name, kind)]
+            able = [name for name in self.experiments if self.has_axes(name, about)]
             able = able[:1] if about.drawn_from == "nothing" else able
             for name, experiment in _default_names(about.default_name, able).items():
                 figures[name] = Figure(kind=kind, experiments=[experiment])
@@ -104,22 +110,38 @@ class Study(Settings):
     @model_validator(mode="after")
     def _outputs_can_be_drawn(self) -> Self:
         taken = set(RULE_NAMES)
-        outputs: list[tuple[str, Table | Figure]] = [
-            *self.named_tables().items(),
-            *self.named_figures().items(),
-        ]
-        for name, output in outputs:
-            with at_key(f"{'figures' if isinstance(output, Figure) else 'tables'}.{name}"):
-                if name in taken:
-                    raise InputError("a rule, table or figure has this name already.")
-                taken.add(name)
-                for experiment in output.experiments:
-                    if experiment not in self.experiments:
-                        raise unknown("experiment", experiment, self.experiments)
-                    if isinstance(output, Figure) and not self.has_axes(experiment, output.kind):
-                        needs = FIGURE_KINDS[output.kind].needs
-                        raise InputError(f"the experiment '{experiment}' needs {needs}.")
+        for group, outputs in (("tables", self.named_tables()), ("figures", self.named_figures())):
+            for name, output in outputs.items():
+                with at_key(f"{group}.{name}"):
+                    if name in taken:
+                        raise InputError("a rule, table or figure has this name already.")
+                    taken.add(name)
+                    self._check_output(output)
         return self
+
+    def _check_output(self, output: Table | Figure) -> None:
+        for name in output.experiments:
+            if name not in self.experiments:
+                raise unknown("experiment", name, self.experiments)
+            if not self.has_axes(name, output.about):
+                raise InputError(f"the experiment '{name}' needs {output.about.needs}.")
+        experiments = [self.experiments[name] for name in output.experiments]
+        known = {
+            "experiment": output.experiments,
+            "target": [target for experiment in experiments for target in experiment.targets],
+            "method": [method for experiment in experiments for method in experiment.methods],
+            "spc": [spc for experiment in experiments for spc in experiment.spc],
+        }
+        named = [("target", name) for name in output.targets or []]
+        named += [("method", name) for name in output.methods or []]
+        if isinstance(output, Table):
+            for dataset in output.probe or []:
+                self.dataset(dataset)
+            for row in output.published:
+                named += row.selects.items()
+        for axis, name in named:
+            if name not in known[axis]:
+                raise unknown(axis, name, known[axis])
 
 
 def _default_names(name: str, experiments: list[str]) -> dict[str, str]:

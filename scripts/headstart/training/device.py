@@ -1,5 +1,8 @@
 """The device and the precision that a job trains with."""
 
+import ctypes
+import platform
+
 import torch
 
 from headstart.errors import InputError
@@ -7,7 +10,17 @@ from headstart.jobs.specs import Context
 from headstart.study.recipe import Recipe
 
 
+def _keep_freed_memory() -> None:
+    """glibc otherwise hands each step's memory back to the system, and asks for it again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, most_mappings = -1, -4  # the numbers of these settings in malloc.h
+        mallopt = ctypes.CDLL("libc.so.6").mallopt
+        mallopt(trim_threshold, 2**31 - 1)
+        mallopt(most_mappings, 0)
+
+
 def start_device(context: Context) -> torch.device:
+    _keep_freed_memory()
     # Fixed, because sums on a CPU are rounded differently with another number of threads.
     torch.set_num_threads(context.threads)
     if context.device == "auto":

@@ -39,6 +39,9 @@ def train(
     decay_head: bool = False,
 ) -> Iterator[Epoch]:
     """Trains `network` in place, and yields after each epoch. It never waits for the device."""
+    if recipe.bn_momentum is not None:
+        for norm in network.batch_norms():
+            norm.momentum = recipe.bn_momentum
     decaying = network if decay_head else network.backbone
     kernels = [parameter for parameter in decaying.parameters() if parameter.ndim > 1]
     kernel_ids = set(map(id, kernels))

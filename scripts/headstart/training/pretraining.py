@@ -50,10 +50,14 @@ def pretrain(job: Pretrain, context: Context, folder: Path) -> None:
     card = Card(model=job.model, image_size=size, mean=mean.tolist(), std=std.tolist())  # type: ignore[arg-type]
     seed = FIRST_SEED + job.net
     torch.manual_seed(seed)
-    network = Network(card, len(split.classes)).place(device, precision(job.recipe, device))
+    network = Network(card, len(split.classes))
+    if job.bn_scale:
+        for norm in network.batch_norms():
+            torch.nn.init.uniform_(norm.weight, -job.bn_scale, job.bn_scale)
+    network.place(device, precision(job.recipe, device))
 
     curve: list[dict[str, object]] = []
-    best_accuracy, best_epoch = -1.0, 0
+    best_accuracy, best_epoch = -1.0, None
 
     def record(epoch: int, loss: float | None) -> None:
         nonlocal best_accuracy, best_epoch
@@ -68,7 +72,7 @@ def pretrain(job: Pretrain, context: Context, folder: Path) -> None:
         )
         if epoch in job.epochs_kept:
             save_checkpoint(network, folder, str(epoch))
-        if accuracy > best_accuracy:
+        if job.keeps_best and accuracy > best_accuracy:
             best_accuracy, best_epoch = accuracy, epoch
             save_checkpoint(network, folder, BEST)
 

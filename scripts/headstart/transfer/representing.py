@@ -10,7 +10,6 @@ import torch
 from headstart.data.shuffling import shuffled
 from headstart.jobs.specs import Context, Represent
 from headstart.storage import FORMAT_VERSION
-from headstart.study.inputs import BEST
 from headstart.transfer.disentangling import disentangler_file, load_disentangler
 from headstart.transfer.target import Target
 
@@ -21,11 +20,8 @@ PICTURES = 3
 
 def represent(job: Represent, context: Context, folder: Path) -> None:
     target = Target(job.of, context)
-    checkpoint = target.checkpoints[-1]
-    if BEST in job.of.checkpoints and BEST not in target.checkpoints:
-        checkpoint = str(target.card.best_epoch)
-    source = target.source(checkpoint)
-    path = disentangler_file(context.workspace.folder(job.disentangler), checkpoint, "all")
+    source = target.source(target.preferred)
+    path = disentangler_file(context.workspace.folder(job.disentangler), target.preferred, "all")
     disentangler = load_disentangler(path, target.device)
     images = target.scored[shuffled(len(target.scored), "represent")[:MOST_IMAGES]]
 

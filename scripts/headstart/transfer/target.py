@@ -9,6 +9,7 @@ from headstart.jobs.specs import Context, Transfer
 from headstart.models.checkpoints import distinct_checkpoints, load_source
 from headstart.models.network import Network
 from headstart.study.card import CARD_FILE, Card
+from headstart.study.inputs import BEST
 from headstart.training.device import precision, start_device
 
 
@@ -22,6 +23,10 @@ class Target:
         self.card = Card.read(self._source_folder / CARD_FILE)
         self.size = job.recipe.image_size or self.card.image_size
         self.checkpoints = distinct_checkpoints(self._source_folder, job.checkpoints)
+        # For steps that have no epoch axis: the best checkpoint if it is wanted, else the latest.
+        self.preferred = self.checkpoints[-1]
+        if BEST in job.checkpoints and BEST not in self.checkpoints:
+            self.preferred = str(self.card.best_epoch)
         self._train = ImageSet.load(self.pack, self.split.train, self.size, self.device)
         self._places = {row: place for place, row in enumerate(self.split.train.rows)}
 

@@ -1,0 +1,1 @@
+"""What a study will cost, before any of it is spent."""
