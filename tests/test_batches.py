@@ -38,14 +38,15 @@ def test_evaluation_takes_the_centre_in_channels_last():
 
 
 @given(st.integers(2, 40), st.integers(2, 16))
-def test_an_epoch_has_each_image_once_and_no_batch_of_one(count, batch_size):
+def test_an_epoch_has_each_image_once_and_no_tiny_batch(count, batch_size):
     images = image_set([np.full((2, 2, 3), i, np.uint8) for i in range(count)], 2, classes=count)
     recipe = Recipe(batch_size=batch_size)
     epoch = list(images.augmented(recipe, 0, 1))
     labels = torch.cat([batch.labels for batch in epoch])
     assert sorted(labels.tolist()) == list(range(count))
     assert torch.equal(torch.cat([batch.images[:, 0, 0, 0] for batch in epoch]).long(), labels)
-    assert all(2 <= len(batch.labels) <= batch_size + 1 for batch in epoch)
+    too_few = max(1, batch_size // 4)
+    assert all(min(too_few, count - 1) < len(b.labels) <= batch_size + too_few for b in epoch)
     assert len(epoch) == images.batches_in_epoch(recipe)
 
 

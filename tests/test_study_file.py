@@ -46,6 +46,8 @@ def test_class_names_stay_text(tmp_path):
         ("[pets]", "pets", "utf-8"),
         ('[5, "15%", all]', "[5.0, 15 %, 100%]", "utf-8"),
         ("false", "No", "utf-8"),
+        ("é", "e\u0301", "utf-8"),
+        ("    targets", "    checkpoints: ALL\n    targets", "utf-8"),
         ("name: pets", "name: pets\nsources:", "utf-8"),
     ],
 )
@@ -72,6 +74,7 @@ def test_a_file_as_people_type_it_equals_the_clean_one(tmp_path, old, new, encod
         ("name: pets", "name: ../pets", "cannot be a name"),
         ("name: pets\n", "", "name: this key is required"),
         ("    targets", "    spc: 1\n    targets", "line 9: 'spc' is repeated"),
+        ("name: pets", "name:\u00a0pets", "non-breaking spaces"),
         ("    targets", "\ttargets", "spaces, not tabs"),
         ("    targets", "    checkpoints: best\n    targets", "only a source that the study"),
         ("    targets", "    options: {bss: {k: 1.5}}\n    targets", "whole number"),
@@ -169,7 +172,9 @@ def test_the_docs_name_every_key():
         key
         for module in (schema, experiment, inputs, outputs, recipe)
         for model in vars(module).values()
-        if isinstance(model, type) and issubclass(model, BaseModel)
+        if isinstance(model, type)
+        and issubclass(model, BaseModel)
+        and model.__module__ == module.__name__
         for key in model.model_fields
     }
     assert keys - documented == set()

@@ -66,8 +66,9 @@ class ImageSet:
         return self._batches(table, torch.from_numpy(corners), torch.from_numpy(flips), ends)
 
     def _batch_ends(self, recipe: Recipe) -> list[int]:
-        """A last image on its own joins the batch before it, since BatchNorm needs two."""
-        return [*range(recipe.batch_size, len(self) * recipe.repeat - 1, recipe.batch_size)]
+        """A last few images join the batch before: alone, they give BatchNorm only noise."""
+        too_few = max(1, recipe.batch_size // 4)
+        return [*range(recipe.batch_size, len(self) * recipe.repeat - too_few, recipe.batch_size)]
 
     def batches_in_epoch(self, recipe: Recipe) -> int:
         return len(self._batch_ends(recipe)) + 1

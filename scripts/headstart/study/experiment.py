@@ -7,7 +7,7 @@ from pydantic.types import NonNegativeFloat, PositiveFloat
 
 from headstart.errors import InputError, unknown
 from headstart.study.declarations import declaration
-from headstart.study.fields import ALL, Amount, Settings, Several
+from headstart.study.fields import ALL, Amount, Settings, Several, Text
 from headstart.study.inputs import BEST
 from headstart.study.recipe import Disentangling, Recipe
 
@@ -15,7 +15,7 @@ LAST = "last"
 
 
 def _checkpoint(value: Any) -> str:
-    text = str(value)
+    text = str(value).lower()
     if text.isdecimal():
         return str(int(text))
     if text not in (ALL, BEST, LAST):
@@ -27,9 +27,9 @@ MethodName = Annotated[str, AfterValidator(lambda name: declaration(name).name)]
 
 
 class Experiment(Settings):
-    sources: Several[str]
+    sources: Several[Text]
     checkpoints: Several[Annotated[str, BeforeValidator(_checkpoint)]] = Field(default=[ALL])
-    targets: Several[str]
+    targets: Several[Text]
     spc: Several[Amount] = Field(default=[ALL])
     methods: Several[MethodName] = Field(default=["none"])
     alpha: dict[MethodName, Several[NonNegativeFloat]] = Field(default={})

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Hashable
 from typing import Annotated, Any, TypeVar
+from unicodedata import normalize
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
@@ -75,7 +76,9 @@ def images_in(amount: str, class_size: int) -> int:
     return int(amount)
 
 
-Name = Annotated[str, AfterValidator(_plain_name)]
+# Some systems store an accent apart from its letter; both forms must name the same thing.
+Text = Annotated[str, AfterValidator(lambda text: normalize("NFC", text))]
+Name = Annotated[Text, AfterValidator(_plain_name)]
 Amount = Annotated[str, BeforeValidator(_amount)]
 Several = Annotated[
     list[Item], BeforeValidator(as_list), AfterValidator(_distinct), Field(min_length=1)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from typing import Annotated, Any, Self
-from unicodedata import normalize
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -17,7 +16,7 @@ from pydantic import (
 
 from headstart.errors import InputError, unknown
 from headstart.study.catalogue import RemoteFile, catalogue
-from headstart.study.fields import ALL, Amount, Settings, Several
+from headstart.study.fields import ALL, Amount, Settings, Several, Text
 from headstart.study.recipe import Recipe
 
 VGG16 = "vgg16"
@@ -69,9 +68,7 @@ class Located(Settings):
 class Dataset(Located):
     path: str | None = Field(default=None, min_length=1)
     catalogue: str | None = None
-    classes: Several[Annotated[str, AfterValidator(lambda name: normalize("NFC", name))]] | None = (
-        None
-    )
+    classes: Several[Text] | None = None
     limit: PositiveInt | None = None
 
     @model_validator(mode="after")
@@ -88,7 +85,7 @@ def _or_none(value: Any, as_amount: Callable[[Any], str]) -> str:
 
 
 class Pretraining(Settings):
-    dataset: str
+    dataset: Text
     spc: Amount = ALL
     validation: Annotated[Amount, WrapValidator(_or_none)] = "10%"
     nets: PositiveInt = 1

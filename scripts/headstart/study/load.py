@@ -46,6 +46,8 @@ def _read(path: Path) -> dict[str, Any]:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         cause = ", ".join(filter(None, [error.context, error.problem]))
         hint = " Indent with spaces, not tabs." if r"'\t'" in cause else ""
+        if "\N{NO-BREAK SPACE}".encode() in path.read_bytes():
+            hint += " The file has non-breaking spaces, as pasted text may: retype them."
         raise InputError(f"{path}{line}: {cause}.{hint}") from None
     except yaml.YAMLError as error:
         raise InputError(f"{path}: not UTF-8 text ({str(error).splitlines()[0]}).") from None

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from headstart.errors import InputError, unknown
 from headstart.study.declarations import declarations
 from headstart.study.experiment import Experiment
-from headstart.study.fields import Amount, Settings, Several
+from headstart.study.fields import Amount, Settings, Several, Text
 
 BASELINES = ("l2", "none")
 
@@ -75,9 +75,9 @@ TargetName = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]*$", max_length
 
 class Output(Settings):
     kind: str
-    experiments: Several[str]
-    targets: Several[str] | None = None
-    methods: Several[str] | None = None
+    experiments: Several[Text]
+    targets: Several[Text] | None = None
+    methods: Several[Text] | None = None
 
     @property
     def about(self) -> Kind:
@@ -94,8 +94,8 @@ class Figure(Output):
 class Published(Settings):
     """A paper's numbers for the rows that it selects, or for the average if it selects none."""
 
-    experiment: str | None = None
-    target: str | None = None
+    experiment: Text | None = None
+    target: Text | None = None
     spc: Amount | None = None
     values: dict[str, float]
 
@@ -106,7 +106,7 @@ class Published(Settings):
 
 class Table(Output):
     kind: str = "accuracy"
-    probe: Several[str] | None = None
+    probe: Several[Text] | None = None
     published: list[Published] = Field(default=[])
 
     @model_validator(mode="after")
