@@ -3,7 +3,7 @@ from pathlib import Path
 import pandas as pd
 
 from builders import run, save_pictures, study
-from headstart.analysis.summaries import accuracy_summary, at_chosen_alpha, gains
+from headstart.analysis.summaries import accuracy_summary, at_chosen_alpha, checkpoint_scores, gains
 from headstart.report import formats, source_epochs, tables
 from headstart.report.style import panels
 from headstart.study.outputs import Published
@@ -84,6 +84,20 @@ def test_the_source_epoch_figure_marks_the_papers_three_points():
         source_epochs.OTHER[0]: [[20, 35]],
         source_epochs.MOST_ACCURATE[0]: [[17, 43.5]],
     }
+
+
+def test_the_most_accurate_epoch_is_not_also_the_best_other_one():
+    rows = [
+        {
+            "checkpoint": str(epoch),
+            "source_epoch": epoch,
+            "source_best": epoch == 2,
+            "accuracy": score,
+        }
+        for epoch, score in enumerate([10, 20, 30])
+    ]
+    stages = checkpoint_scores(at_chosen_alpha(fits_of(*rows)))["stage"].dropna().to_dict()
+    assert stages == {"0": "no transfer", "1": "best other epoch", "best": "most accurate"}
 
 
 def test_odd_class_names_stay_text_in_predictions_and_figures(workdir):

@@ -81,6 +81,11 @@ def test_a_file_as_people_type_it_equals_the_clean_one(tmp_path, old, new, encod
         ("datasets:", "sources: {a: {model: wrn-27-10}}\ndatasets:", "mean 'wrn-28-10'?"),
         ("datasets:", "tables: {all: {experiments: main}}\ndatasets:", "has this name"),
         ("datasets:", "figures: {f: {kind: attention, experiments: main}}\ndatasets:", "tred"),
+        (
+            "datasets:",
+            "figures: {f: {kind: gains, experiments: main, methods: l2sp}}\ndatasets:",
+            "figures.f: it needs two spc, and l2 or none",
+        ),
         ("path: pets", "url: 'https://example.org/a.zip'", "url and sha256 go together"),
     ],
 )

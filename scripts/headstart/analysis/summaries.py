@@ -70,7 +70,9 @@ def checkpoint_scores(fits: pd.DataFrame, score: str = "accuracy") -> pd.DataFra
     nets = fits.drop_duplicates(["checkpoint", "source_net"])
     points["epoch"] = nets.groupby("checkpoint")["source_epoch"].median().astype(float)
     points = points.sort_values("epoch")
-    others = points.drop(["0", BEST], errors="ignore")
+    # An epoch that was every net's most accurate is no other epoch.
+    others = points[~fits.groupby("checkpoint")["source_best"].all()[points.index]]
+    others = others.drop("0", errors="ignore")
     parts = {"0": NO_TRANSFER, BEST: MOST_ACCURATE}
     parts |= dict.fromkeys(others.nlargest(1, "median").index, BEST_OTHER)
     return points.assign(stage=points.index.map(parts))

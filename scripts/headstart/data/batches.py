@@ -38,8 +38,10 @@ class ImageSet:
         areas = shapes.prod(axis=1)
         pixels: Tensor | np.ndarray = pack.pixels
         if _fits_on(device, 3 * int(areas.sum())):
-            pieces = [pack.pixels[o : o + area] for o, area in zip(offsets, areas, strict=True)]
-            pixels = torch.from_numpy(np.concatenate(pieces)).to(device)
+            pixels = torch.empty(int(areas.sum()), 3, dtype=torch.uint8, device=device)
+            # One at a time, since the job may have less memory than the device.
+            for place, start in zip(pixels.split(areas.tolist()), offsets, strict=True):
+                place.copy_(torch.from_numpy(np.array(pack.pixels[start : start + len(place)])))
             offsets = np.cumsum(areas) - areas
         table = torch.from_numpy(np.column_stack([offsets, shapes, subset.labels]))
         return cls(pixels, table, size, device)

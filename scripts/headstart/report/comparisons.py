@@ -13,13 +13,15 @@ from headstart.jobs.specs import DrawFigure
 from headstart.jobs.workspace import Workspace
 from headstart.report.style import legend_below, look, panels, title
 
+BARS = "Means, with bars from the lowest fit to the highest"
+
 
 def _method_lines(axes: Axes, rows: pd.DataFrame, x: str, y: str) -> None:
-    """Means with bars of one standard deviation, set a little apart so that all can be seen."""
+    """Means with bars from min to max, set a little apart so that all can be seen."""
     groups = rows.groupby("method", sort=False)
     for number, (method, own) in enumerate(groups):
         apart = own[x] + 0.025 * (number - (groups.ngroups - 1) / 2)
-        bars = {"errorbar": "sd", "err_style": "bars", "err_kws": {"elinewidth": 0.6}}
+        bars = {"errorbar": ("pi", 100), "err_style": "bars", "err_kws": {"elinewidth": 0.6}}
         sns.lineplot(x=apart, y=own[y], markeredgewidth=0, ax=axes, **bars, **look(str(method)))
 
 
@@ -35,8 +37,8 @@ def gains(job: DrawFigure, workspace: Workspace) -> Figure:
         _method_lines(axes, own.assign(place=own["spc"].map(amounts.index)), "place", "gain")
         axes.set_xticks(range(len(amounts)), amounts)
         axes.set_xlabel("Training images per class")
-        axes.set_ylabel(f"Gain over {title(baseline)} (points), mean ± sd")
-    legend_below(figure)
+        axes.set_ylabel(f"Gain over {title(baseline)} (points)")
+    legend_below(figure, heading=BARS)
     return figure
 
 
@@ -57,8 +59,6 @@ def alpha_sweep(job: DrawFigure, workspace: Workspace) -> Figure:
             axes.scatter(x, y, marker="x", color="black", zorder=3, label="A fit that diverged")
         scales = sorted(swept["alpha_scale"].unique())
         axes.set_xticks(np.log10(scales), [f"×{scale:g}" for scale in scales])
-        axes.set(
-            xlabel="Alpha, relative to the method's chosen one", ylabel="Accuracy (%), mean ± sd"
-        )
-    legend_below(figure)
+        axes.set(xlabel="Alpha, relative to the method's chosen one", ylabel="Accuracy (%)")
+    legend_below(figure, heading=BARS)
     return figure

@@ -29,13 +29,13 @@ def as_latex(grid: list[list[str]], caption: str) -> str:
     if grid[-1][0] == AVERAGE:
         rows.insert(-1, r"\midrule")
     lines = [
-        r"% Needs \usepackage{booktabs,adjustbox}",
+        r"% Needs \usepackage{booktabs,graphicx}",
         r"\begin{table*}",
         r"\centering",
         rf"\caption{{{escape(caption)}}}",
-        r"\begin{adjustbox}{max width=\textwidth}",
+        r"\resizebox{\ifdim\width>\textwidth\textwidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{l{'r' * (len(grid[0]) - 1)}}}",
         *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
-        *(r"\end{tabular}", r"\end{adjustbox}", r"\end{table*}"),
+        *(r"\end{tabular}}", r"\end{table*}"),
     ]
     return "\n".join(lines) + "\n"

@@ -58,14 +58,16 @@ def panels(
     return figure, axes
 
 
-def legend_below(figure: Figure, columns: int = 3) -> None:
+def legend_below(figure: Figure, columns: int = 3, heading: str | None = None) -> None:
     entries: dict[str, Artist] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         entries.update(zip(labels, handles, strict=True))
         if legend := axes.get_legend():
             legend.remove()
-    figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
+    figure.legend(
+        entries.values(), entries, loc="outside lower center", ncols=columns, title=heading
+    )
 
 
 def log_y(axes: Axes) -> None:

@@ -65,8 +65,7 @@ class Study(Settings):
                 raise InputError(f"'{source}' keeps no epoch {name}. The nearest is {nearest}.")
         return [name for name in kept if name in wanted or ALL in wanted]
 
-    def has_axes(self, name: str, kind: Kind) -> bool:
-        experiment = self.experiments[name]
+    def has_axes(self, experiment: Experiment, kind: Kind) -> bool:
         has_epochs = any(len(self.checkpoints(experiment, s)) > 1 for s in experiment.sources)
         return kind.has_axes(experiment, has_epochs)
 
@@ -82,7 +81,7 @@ class Study(Settings):
             return self.figures
         figures = {}
         for kind, about in FIGURE_KINDS.items():
-            able = [name for name in self.experiments if self.has_axes(name, about)]
+            able = [name for name, own in self.experiments.items() if self.has_axes(own, about)]
             able = able[:1] if about.drawn_from == "nothing" else able
             for name, experiment in _default_names(about.default_name, able).items():
                 figures[name] = Figure(kind=kind, experiments=[experiment])
@@ -123,8 +122,6 @@ class Study(Settings):
         for name in output.experiments:
             if name not in self.experiments:
                 raise unknown("experiment", name, self.experiments)
-            if not self.has_axes(name, output.about):
-                raise InputError(f"the experiment '{name}' needs {output.about.needs}.")
         experiments = [self.experiments[name] for name in output.experiments]
         known = {
             "experiment": output.experiments,
@@ -142,6 +139,14 @@ class Study(Settings):
         for axis, name in named:
             if name not in known[axis]:
                 raise unknown(axis, name, known[axis])
+        for name, whole in zip(output.experiments, experiments, strict=True):
+            methods = [method for method in whole.methods if method in (output.methods or [method])]
+            if not methods or set(whole.targets).isdisjoint(output.targets or whole.targets):
+                raise InputError(
+                    f"its targets and methods leave nothing of the experiment '{name}'."
+                )
+            if not self.has_axes(whole.model_copy(update={"methods": methods}), output.about):
+                raise InputError(f"it needs {output.about.needs} from the experiment '{name}'.")
 
 
 def _default_names(name: str, experiments: list[str]) -> dict[str, str]:
