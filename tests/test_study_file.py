@@ -97,8 +97,8 @@ def test_a_mistake_gives_one_line_with_the_file_and_the_cause(tmp_path, old, new
     assert message in line
 
 
-def with_source(**source):
-    content = study()
+def with_source(method="none", **source):
+    content = study(methods=method, recipe={} if "pretrain" in source else {"image_size": 8})
     content["sources"]["own"] |= source
     return content
 
@@ -117,6 +117,10 @@ def with_source(**source):
                 "datasets": {"low": {"path": "digits.npz", "classes": ["1", "22"]}},
             },
             "dataset 'low': unknown class '22'. Did you mean '2'",
+        ),
+        (
+            with_source("at", model="pit_ti_224", pretrain={"dataset": "low"}),
+            "at cannot be used with pit_ti_224",
         ),
         ({**study(), "device": "cuda:99"}, "torch sees"),
         (

@@ -85,7 +85,9 @@ class Network(nn.Module):
 
     def _as_map(self, output: Tensor) -> Tensor:
         if output.ndim == 3:  # tokens, of which the last are the square's patches
-            side = isqrt(output.shape[1] - getattr(self.backbone, "num_prefix_tokens", 0))
+            patches = output.shape[1] - getattr(self.backbone, "num_prefix_tokens", 0)
+            # Some models add their class token only after their last stage.
+            side = isqrt(patches if isqrt(patches) ** 2 == patches else output.shape[1])
             return output[:, -(side**2) :].unflatten(1, (side, side)).permute(0, 3, 1, 2)
         if getattr(self.backbone, "output_fmt", None) == "NHWC":
             return output.permute(0, 3, 1, 2)

@@ -35,13 +35,18 @@ def _check_model(use: ModelUse, context: Context) -> None:
         card = Card(model=use.model, image_size=use.image_size, mean=(0, 0, 0), std=(1, 1, 1))
         network = Network(card, classes=2).frozen()
     size = network.card.image_size
+    blank = torch.zeros(1, 3, size, size)
     try:
-        network(torch.zeros(1, 3, size, size))
+        network(blank)
     except (RuntimeError, AssertionError) as error:
         raise InputError(f"{use.model} cannot take an image_size of {size}: {error}") from None
     for method in use.methods:
         with at_key(f"{method} cannot be used with {use.model}"):
-            method_class(method).layers_of(network)
+            try:
+                if layers := method_class(method).layers_of(network):
+                    network(blank, layers)
+            except AttributeError:
+                raise InputError("the stages that timm names for it give no feature maps") from None
 
 
 def check(job: Check, context: Context, folder: Path) -> None:
