@@ -33,6 +33,7 @@ def as_latex(grid: list[list[str]], caption: str) -> str:
         r"\begin{table*}",
         r"\centering",
         rf"\caption{{{escape(caption)}}}",
+        r"\smallskip",
         r"\resizebox{\ifdim\width>\textwidth\textwidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{l{'r' * (len(grid[0]) - 1)}}}",
         *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
