@@ -41,14 +41,16 @@ def _transfer(axes: Axes, fits: pd.DataFrame) -> None:
             _bars(axes, own, look)
     if fits["peak_test_accuracy"].notna().all():
         peaks = summaries.checkpoint_scores(fits, "peak_test_accuracy")
-        label = "The paper's score: peak on the test set"
-        axes.plot(peaks["epoch"], peaks["median"], "x", color="0.25", markersize=4, label=label)
+        label = "The paper's score: test peak"
+        axes.plot(
+            peaks["epoch"], peaks["median"], "x", color="0.25", markersize=4, zorder=4, label=label
+        )
     axes.set(xlabel="Epochs of training on the source", ylabel="Target accuracy (%)")
 
 
 def _source_accuracy(axes: Axes, curves: pd.DataFrame) -> None:
     right = axes.twinx()
-    line = {"color": GREEN, "linewidth": 1, "label": "Source: median held-out accuracy"}
+    line = {"color": GREEN, "linewidth": 1, "label": "Source: median accuracy"}
     sns.lineplot(
         curves, x="epoch", y="accuracy", estimator="median", errorbar=None, ax=right, **line
     )
@@ -69,5 +71,5 @@ def source_epochs(job: DrawFigure, workspace: Workspace) -> Figure:
         _transfer(axes, own)
         _source_accuracy(axes, pd.concat(curves, ignore_index=True))
         axes.locator_params(axis="x", integer=True)
-    legend_below(figure, columns=2 if len(axes_of) == 1 else 3)
+    legend_below(figure, columns=2)
     return figure
