@@ -80,8 +80,8 @@ class ImageSet:
         at_once = min(most_at_once, max(8, pixels_at_once // self.size**2))
         return [*range(at_once, len(self), at_once)]
 
-    def centred_batches(self, most_at_once: int = EVALUATION_IMAGES) -> int:
-        return len(self._centred_ends(most_at_once)) + 1
+    def centred_batches(self) -> int:
+        return len(self._centred_ends(EVALUATION_IMAGES)) + 1
 
     def centred(self, most_at_once: int = EVALUATION_IMAGES) -> Iterator[Batch]:
         corners, flips = (self.table[:, 1:3] - self.size) // 2, torch.zeros_like(self.labels)

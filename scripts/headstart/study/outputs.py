@@ -16,7 +16,7 @@ BASELINES = ("l2", "none")
 
 @dataclass(frozen=True)
 class Kind:
-    default_name: str
+    default_name: str  # empty for a kind that is drawn only where the study names it
     drawn_from: str  # nothing, representations, fits, or fits and something more
     needs: str
     has_axes: Callable[[Experiment, bool], bool]  # also told whether a source has several epochs
@@ -58,10 +58,10 @@ STAGES = ("no transfer", "best other epoch", "most accurate", "last epoch")
 PROBED = ("tred source", "tred- source", "untouched source")
 
 TABLE_KINDS = {
-    "risks": Kind("table1", "nothing", "", lambda *_: True),
+    "risks": Kind("", "nothing", "", lambda *_: True),
     "accuracy": Kind("table2", "fits", "", lambda *_: True),
     "ablation": Kind(
-        "table4",
+        "",
         "fits and probes",
         "the methods tred and tred-",
         lambda experiment, _: {"tred", "tred-"} <= set(experiment.methods),

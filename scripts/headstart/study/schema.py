@@ -10,7 +10,7 @@ from headstart.study.catalogue import catalogue
 from headstart.study.experiment import LAST, Experiment
 from headstart.study.fields import ALL, Name, Settings
 from headstart.study.inputs import BEST, Dataset, Source
-from headstart.study.outputs import FIGURE_KINDS, Figure, Kind, Table, TargetName
+from headstart.study.outputs import FIGURE_KINDS, TABLE_KINDS, Figure, Kind, Table, TargetName
 
 RULE_NAMES = (
     *("all", "download", "pack", "split", "weights", "check", "pretrain", "disentangle"),
@@ -72,7 +72,7 @@ class Study(Settings):
     def named_tables(self) -> dict[str, Table]:
         if self.tables is not None:
             return self.tables
-        names = _default_names("table2", list(self.experiments))
+        names = _default_names(TABLE_KINDS["accuracy"].default_name, list(self.experiments))
         return {name: Table(experiments=[experiment]) for name, experiment in names.items()}
 
     def named_figures(self) -> dict[str, Figure]:

@@ -33,6 +33,12 @@ def load_disentangler(path: Path, device: torch.device) -> Disentangler:
     return disentangler.to(device).requires_grad_(False).eval()
 
 
+def load_preferred(target: Target, folder: Path) -> tuple[Network, Disentangler, Path]:
+    """The preferred checkpoint, with its disentangler from all the images and that one's file."""
+    path = disentangler_file(folder, target.preferred, "all")
+    return target.source(target.preferred), load_disentangler(path, target.device), path
+
+
 def _source_maps(
     job: Disentangle, source: Network, images: ImageSet
 ) -> tuple[Iterator[tuple[Tensor, Tensor]], int]:

@@ -13,15 +13,13 @@ from headstart.jobs.specs import Context, Probe
 from headstart.progress import progress
 from headstart.training.evaluation import Evaluation
 from headstart.training.linear_probe import linear_probe
-from headstart.transfer.disentangling import disentangler_file, load_disentangler
+from headstart.transfer.disentangling import load_preferred
 from headstart.transfer.target import Target
 
 
 def probe(job: Probe, context: Context, folder: Path) -> None:
     workspace, target = context.workspace, Target(job.of, context)
-    source = target.source(target.preferred)
-    path = disentangler_file(workspace.folder(job.disentangler), target.preferred, "all")
-    disentangler = load_disentangler(path, target.device)
+    source, disentangler, _ = load_preferred(target, workspace.folder(job.disentangler))
     pack = read_pack(workspace.folder(job.pack))
     split = Split.read(workspace.folder(job.split) / SPLIT_FILE)
 

@@ -10,7 +10,7 @@ import torch
 from headstart.data.shuffling import shuffled
 from headstart.jobs.specs import Context, Represent
 from headstart.storage import FORMAT_VERSION
-from headstart.transfer.disentangling import disentangler_file, load_disentangler
+from headstart.transfer.disentangling import load_preferred
 from headstart.transfer.target import Target
 
 MOST_IMAGES = 2000
@@ -20,9 +20,7 @@ PICTURES = 3
 
 def represent(job: Represent, context: Context, folder: Path) -> None:
     target = Target(job.of, context)
-    source = target.source(target.preferred)
-    path = disentangler_file(context.workspace.folder(job.disentangler), target.preferred, "all")
-    disentangler = load_disentangler(path, target.device)
+    source, disentangler, path = load_preferred(target, context.workspace.folder(job.disentangler))
     images = target.scored[shuffled(len(target.scored), "represent")[:MOST_IMAGES]]
 
     pooled, attention = [], []
