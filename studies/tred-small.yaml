@@ -30,7 +30,7 @@ experiments:
     options: {delta: {attention_images: 16}}
     folds: 2
     seeds: 2
-    recipe: {epochs: 8, batch_size: 16, lr: 0.005, image_size: 96}
+    recipe: {epochs: 8, batch_size: 16, lr: 0.005, image_size: 96, precision: float32}
   flowers: &flowers
     <<: *birds
     targets: [flowers]

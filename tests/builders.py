@@ -26,7 +26,7 @@ CPU = torch.device("cpu")
 
 def study(**experiment):
     """A study as its file would hold it, with changes to its one experiment."""
-    recipe = {"epochs": 2, "batch_size": 8, "image_size": 8, "flip": False}
+    recipe = {"epochs": 2, "batch_size": 8, "image_size": 8, "flip": False, "precision": "float32"}
     return {
         "name": "mini",
         "device": "cpu",

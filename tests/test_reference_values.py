@@ -32,7 +32,7 @@ def numbers_of(job, folder):
 
 def test_numbers_change_only_with_a_version(workdir):
     # Few steps, so that rounding on another processor cannot grow.
-    recipe = {"epochs": 3, "image_size": 12, "lr": 0.05}
+    recipe = {"epochs": 3, "image_size": 12, "lr": 0.05, "precision": "float32"}
     alphas = {name: declaration(name).alphas[-1] for name in METHODS if name != "none"}
     content = study(methods=METHODS, alpha=alphas, recipe=recipe, checkpoints=0)
     content["sources"]["own"]["pretrain"] |= {"spc": 8, "recipe": recipe}

@@ -20,7 +20,7 @@ from headstart.study.outputs import Published
 from headstart.study.recipe import Disentangling, Recipe
 
 # Raise when the training loop's, the augmentation's or an architecture's numbers change.
-TRAINING_VERSION = 1
+TRAINING_VERSION = 2
 
 
 class Job(Settings):

@@ -38,7 +38,10 @@ def start_device(context: Context) -> torch.device:
 def precision(recipe: Recipe, device: torch.device) -> torch.dtype:
     if recipe.precision != "auto":
         return getattr(torch, recipe.precision)
-    is_fast = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    if device.type == "cuda":
+        is_fast = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        is_fast = torch.cpu._is_avx512_bf16_supported()  # which every CPU with AMX has too
     return torch.bfloat16 if is_fast else torch.float32
 
 
