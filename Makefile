@@ -2,7 +2,7 @@ PYTHON ?= python3
 CORES ?= all
 BIN := .venv/bin
 
-.PHONY: run test format
+.PHONY: run test test-cluster format
 
 run: .venv/installed
 	$(BIN)/headstart run config.yaml --cores $(CORES)
@@ -14,6 +14,10 @@ test: .venv/installed
 	$(BIN)/snakefmt --check Snakefile rules
 	$(BIN)/snakemake --lint
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4
+
+# Needs conda, and Debian's slurmctld, slurmd, slurm-client and munge.
+test-cluster: .venv/installed
+	$(BIN)/pytest tests/cluster --numprocesses 3 --dist worksteal --durations 0
 
 format: .venv/installed
 	$(BIN)/ruff check --fix-only .

@@ -17,7 +17,7 @@ include: "rules/common.smk"
 rule all:
     default_target: True
     input:
-        [str(path) for job in plan.results for path in job.outputs(plan.workspace)],
+        [str(path) for job in plan.results for path in job.outputs(workspace)] if plan else [],
 
 
 include: "rules/data.smk"
@@ -27,13 +27,14 @@ include: "rules/results.smk"
 
 
 onstart:
-    plan.start()
+    start_run()
 
 
 onsuccess:
-    print(f"The results are in {plan.workspace.results}.", file=sys.stderr)
+    print(f"The results are in {workspace.results}.", file=sys.stderr)
 
 
 onerror:
-    for problem in plan.problems():
+    for problem in workspace.told():
         print(f"\nError: {problem}", file=sys.stderr)
+    print("Finished work is kept. The target `partial` draws tables from it.", file=sys.stderr)

@@ -3,21 +3,17 @@ rule download:
     input:
         needs_of("download"),
     output:
-        folder_of("download"),
+        receipt_of("download"),
     log:
         log_of("download"),
     localrule: True
     conda:
-        ENVIRONMENT
+        environment
     threads: 1
-    resources:
-        mem_mb=growing(1000),
-        runtime=growing(240),
-        gpu=0,
     params:
-        job=job_file_of("download"),
+        jobs=bundle_of("download"),
     shell:
-        STEP
+        BUNDLE
 
 
 rule pack:
@@ -25,20 +21,18 @@ rule pack:
     input:
         needs_of("pack"),
     output:
-        folder_of("pack"),
+        receipt_of("pack"),
     log:
         log_of("pack"),
     conda:
-        ENVIRONMENT
+        environment
     threads: study.threads
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(120),
-        gpu=0,
+        **resources_of("pack"),
     params:
-        job=job_file_of("pack"),
+        jobs=bundle_of("pack"),
     shell:
-        STEP
+        BUNDLE
 
 
 rule split:
@@ -46,18 +40,14 @@ rule split:
     input:
         needs_of("split"),
     output:
-        folder_of("split"),
+        receipt_of("split"),
     log:
         log_of("split"),
     localrule: True
     conda:
-        ENVIRONMENT
+        environment
     threads: 1
-    resources:
-        mem_mb=growing(1000),
-        runtime=growing(10),
-        gpu=0,
     params:
-        job=job_file_of("split"),
+        jobs=bundle_of("split"),
     shell:
-        STEP
+        BUNDLE

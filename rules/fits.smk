@@ -3,41 +3,37 @@ rule disentangle:
     input:
         needs_of("disentangle"),
     output:
-        folder_of("disentangle"),
+        receipt_of("disentangle"),
     log:
         log_of("disentangle"),
     conda:
-        ENVIRONMENT
+        environment
     threads: study.threads
     resources:
-        mem_mb=growing(12000),
-        runtime=growing(120),
-        gpu=GPUS,
+        **resources_of("disentangle", trains=True),
     params:
-        job=job_file_of("disentangle"),
+        jobs=bundle_of("disentangle"),
     shell:
-        STEP
+        BUNDLE
 
 
 rule finetune:
-    """Fit one method, seed and SPC, over its checkpoints, alphas and folds."""
+    """Fit one method, seed and SPC, or run a bundle of such jobs with what they need."""
     input:
         needs_of("finetune"),
     output:
-        folder_of("finetune"),
+        receipt_of("finetune"),
     log:
         log_of("finetune"),
     conda:
-        ENVIRONMENT
+        environment
     threads: study.threads
     resources:
-        mem_mb=growing(12000),
-        runtime=growing(720),
-        gpu=GPUS,
+        **resources_of("finetune", trains=True),
     params:
-        job=job_file_of("finetune"),
+        jobs=bundle_of("finetune"),
     shell:
-        STEP
+        BUNDLE
 
 
 rule represent:
@@ -45,20 +41,18 @@ rule represent:
     input:
         needs_of("represent"),
     output:
-        folder_of("represent"),
+        receipt_of("represent"),
     log:
         log_of("represent"),
     conda:
-        ENVIRONMENT
+        environment
     threads: study.threads
     resources:
-        mem_mb=growing(6000),
-        runtime=growing(30),
-        gpu=GPUS,
+        **resources_of("represent", trains=True),
     params:
-        job=job_file_of("represent"),
+        jobs=bundle_of("represent"),
     shell:
-        STEP
+        BUNDLE
 
 
 rule probe:
@@ -66,17 +60,15 @@ rule probe:
     input:
         needs_of("probe"),
     output:
-        folder_of("probe"),
+        receipt_of("probe"),
     log:
         log_of("probe"),
     conda:
-        ENVIRONMENT
+        environment
     threads: study.threads
     resources:
-        mem_mb=growing(12000),
-        runtime=growing(240),
-        gpu=GPUS,
+        **resources_of("probe", trains=True),
     params:
-        job=job_file_of("probe"),
+        jobs=bundle_of("probe"),
     shell:
-        STEP
+        BUNDLE

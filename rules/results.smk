@@ -1,24 +1,21 @@
-# fits.csv, and each table and figure, under the name that the study gives it.
-for result in plan.results:
+# fits.csv, and each table and figure, under the name that the study gives it. `partial` has no
+# output that could be current, so it runs whenever it is asked for.
+for result in [*plan.results, plan.partial] if plan else []:
 
     rule:
         name:
-            "collect" if result is plan.collect else result.name
+            result.rule
         input:
-            folders(result.needs),
+            needs_of_result(result),
         output:
-            [str(path) for path in result.outputs(plan.workspace)],
+            [] if result is plan.partial else [str(path) for path in result.outputs(workspace)],
         log:
-            str(plan.workspace.log(f"{result.step}/{result.name}")),
+            str(workspace.log(f"{result.step}/{result.name}")),
         localrule: True
         conda:
-            ENVIRONMENT
+            environment
         threads: 1
-        resources:
-            mem_mb=growing(2000),
-            runtime=growing(20),
-            gpu=0,
         params:
-            job=str(plan.workspace.job_file(result.id)),
+            job=str(workspace.job_file(result.id)),
         shell:
             STEP

@@ -3,21 +3,17 @@ rule weights:
     input:
         needs_of("weights"),
     output:
-        folder_of("weights"),
+        receipt_of("weights"),
     log:
         log_of("weights"),
     localrule: True
     conda:
-        ENVIRONMENT
+        environment
     threads: 1
-    resources:
-        mem_mb=growing(4000),
-        runtime=growing(60),
-        gpu=0,
     params:
-        job=job_file_of("weights"),
+        jobs=bundle_of("weights"),
     shell:
-        STEP
+        BUNDLE
 
 
 rule check:
@@ -25,20 +21,18 @@ rule check:
     input:
         needs_of("check"),
     output:
-        folder_of("check"),
+        receipt_of("check"),
     log:
         log_of("check"),
     conda:
-        ENVIRONMENT
+        environment
     threads: 1
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(20),
-        gpu=0,
+        **resources_of("check"),
     params:
-        job=job_file_of("check"),
+        jobs=bundle_of("check"),
     shell:
-        STEP
+        BUNDLE
 
 
 rule pretrain:
@@ -46,17 +40,15 @@ rule pretrain:
     input:
         needs_of("pretrain"),
     output:
-        folder_of("pretrain"),
+        receipt_of("pretrain"),
     log:
         log_of("pretrain"),
     conda:
-        ENVIRONMENT
+        environment
     threads: study.threads
     resources:
-        mem_mb=growing(8000),
-        runtime=growing(720),
-        gpu=GPUS,
+        **resources_of("pretrain", trains=True),
     params:
-        job=job_file_of("pretrain"),
+        jobs=bundle_of("pretrain"),
     shell:
-        STEP
+        BUNDLE

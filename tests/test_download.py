@@ -50,7 +50,9 @@ def test_a_bad_reply_leaves_nothing_behind(workdir, served, name, message):
     Path("page.html").write_text("<h1>Please log in</h1>")
     with pytest.raises(InputError, match=message):
         run(served(name, checksum_of="digits.npz"))
-    assert [path for path in Path("data").rglob("*") if path.is_file()] == []
+    assert [
+        path for path in Path("data").rglob("*") if path.is_file() and path.stat().st_size
+    ] == []
 
 
 def test_an_archive_cannot_write_outside_its_folder(workdir, served):

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from builders import run, study, write_study
 from headstart.cli import WORKFLOW
 from headstart.errors import InputError
-from headstart.study import experiment, inputs, outputs, recipe, schema
+from headstart.study import cluster, experiment, inputs, outputs, recipe, schema
 from headstart.study.load import load_study
 
 CLEAN = """\
@@ -122,7 +122,7 @@ def with_source(method="none", **source):
             with_source("at", model="pit_ti_224", pretrain={"dataset": "low"}),
             "at cannot be used with pit_ti_224",
         ),
-        ({**study(), "device": "cuda:99"}, "torch sees"),
+        ({**study(), "device": "cuda:99"}, "cuda:99 was asked for"),
         (
             {**study(targets="low"), "datasets": {"low": {"path": "digit.npz"}}},
             "datasets.low.path: digit.npz does not exist.*Did you mean 'digits.npz'",
@@ -179,7 +179,7 @@ def test_the_docs_name_every_key():
     documented = set(re.findall(r"`(\w+)`", (WORKFLOW / "docs/study-file.md").read_text()))
     keys = {
         key
-        for module in (schema, experiment, inputs, outputs, recipe)
+        for module in (schema, cluster, experiment, inputs, outputs, recipe)
         for model in vars(module).values()
         if isinstance(model, type)
         and issubclass(model, BaseModel)

@@ -1,9 +1,6 @@
 """Miniature studies through real Snakemake."""
 
-import re
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pandas as pd
@@ -11,30 +8,10 @@ import pytest
 from PIL import Image
 
 from builders import METHODS, read_fits, run, study, write_study
+from commands import command, headstart, rules_run
 from headstart.cli import WORKFLOW
 
 FIGURES = [*(f"fig{number}" for number in range(1, 7)), "disentangler", "source_epochs"]
-
-
-def command(program, *arguments, fails=False):
-    """From an environment that is not activated, as `make` runs it."""
-    done = subprocess.run(
-        [Path(sys.executable).with_name(program), *arguments],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-    )
-    assert (done.returncode != 0) == fails, done.stdout
-    assert "Traceback" not in done.stdout
-    return done.stdout
-
-
-def headstart(content, *arguments, **expected):
-    return command("headstart", "run", write_study(content), "--cores", "2", *arguments, **expected)
-
-
-def rules_run(output):
-    return sorted(re.findall(r"Finished jobid: \d+ \(Rule: (\w+)\)", output))
 
 
 def test_a_whole_study_gives_every_output_and_the_same_fits_each_time(workdir):

@@ -46,6 +46,16 @@ def _study_file(study: str) -> Path:
     raise unknown("study", study, [*nearby, *shipped])
 
 
+def _with_shipped_profile(arguments: list[str]) -> list[str]:
+    """`--profile slurm` means ours, unless this folder has one of that name."""
+    parts = [p for a in arguments for p in (a.split("=", 1) if a == "--profile=slurm" else [a])]
+    if not any(Path("slurm").glob("*.yaml")):
+        for place in range(1, len(parts)):
+            if parts[place - 1 : place + 1] == ["--profile", "slurm"]:
+                parts[place] = str(WORKFLOW / "slurm")
+    return parts
+
+
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
 def run(
     context: typer.Context,
@@ -68,12 +78,17 @@ def run(
 
     # Snakemake gets the checked study, which also cannot change under a cluster's jobs.
     resolved = Path("results", loaded.name, "study.json")
-    write_text(resolved, loaded.model_dump_json(indent=1, exclude_unset=True))
+    text = loaded.model_dump_json(indent=1, exclude_unset=True)
+    try:
+        write_text(resolved, text)
+    except OSError as error:
+        sys.exit(f"Error: {resolved} cannot be written: {error.strerror}.")
     command = [sys.executable, "-m", "snakemake", "--configfile", str(resolved)]
     command += ["--quiet", "rules", "host"]
     if not any(argument.startswith(("--profile", "--executor")) for argument in context.args):
         command += ["--cores", "all"]  # a later --cores replaces it
-    os.execv(sys.executable, [*command, "--snakefile", str(WORKFLOW / "Snakefile"), *context.args])
+    command += ["--snakefile", str(WORKFLOW / "Snakefile"), *_with_shipped_profile(context.args)]
+    os.execv(sys.executable, command)
 
 
 @app.command()

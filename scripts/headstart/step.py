@@ -1,46 +1,92 @@
-"""Runs one job, with or without Snakemake: `python -m headstart.step JOB_FILE`."""
+"""Runs jobs, with or without Snakemake: `python -m headstart.step JOB_FILE…`."""
 
 import json
+import shutil
 import sys
+import traceback
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from headstart.errors import InputError
+from headstart.jobs import twins
+from headstart.jobs.records import JOB_FILE, Finished
+from headstart.jobs.shortages import shortages_explained
 from headstart.jobs.specs import STEPS, Context, Job, Result
-from headstart.storage import digest, write_text
+from headstart.storage import digest, exclusively, remove_leftovers, write_text
 
 if TYPE_CHECKING:
     from headstart.jobs.plan import Plan
 
 
-def run_job(job: Job, context: Context) -> None:
+def _runner(job: Job) -> Any:
     module, function = job.runner.split(":")
-    run = getattr(import_module(module), function)
-    if isinstance(job, Result):
-        stamp = job.stamp(context.workspace)
-        for earlier in stamp.parent.glob("*"):
-            earlier.unlink()
-        run(job, context)
-        write_text(stamp, "")
+    return getattr(import_module(module), function)
+
+
+def _draw(job: Result, context: Context) -> None:
+    stamp = job.stamp(context.workspace)
+    shutil.rmtree(stamp.parent, ignore_errors=True)
+    _runner(job)(job, context)
+    write_text(stamp, "")
+
+
+def _fill_folder(job: Job, context: Context) -> None:
+    """The folder appears whole, by a rename. What a killed job had finished is still there, under
+    the other name, for the next attempt."""
+    workspace = context.workspace
+    folder, unfinished = workspace.folder(job.id), workspace.unfinished(job.id)
+    if folder.exists():
         return
-    # The output appears whole, by a rename. Until then Snakemake does not know the folder, so
-    # what a killed job had finished is still there for the next attempt.
-    folder = context.workspace.folder(job.id)
-    unfinished = folder.with_name(f"{folder.name}.unfinished")
-    unfinished.mkdir(parents=True, exist_ok=True)
-    run(job, context, unfinished)
-    write_text(unfinished / "job.json", job.model_dump_json(indent=1))
-    unfinished.rename(folder)
+    # Another study may fetch the same file, and a killed run's job may still be at work.
+    with exclusively(folder):
+        if folder.exists():
+            return
+        unfinished.mkdir(exist_ok=True)
+        remove_leftovers(unfinished)
+        essence = twins.essence_of(job, workspace)
+        if not twins.copy_twin(essence, workspace, unfinished):
+            _runner(job)(job, context, unfinished)
+        settings = job.model_dump(mode="json")
+        Finished(step=job.step, essence=essence, settings=settings).write(unfinished / JOB_FILE)
+        twins.register(essence, job, workspace)
+        unfinished.rename(folder)
+        for snapshot in folder.glob("*.snapshot"):
+            snapshot.unlink()
+
+
+def run_job(job: Job, context: Context) -> None:
+    with shortages_explained(job, context):
+        if isinstance(job, Result):
+            _draw(job, context)
+        else:
+            _fill_folder(job, context)
 
 
 def run_in_turn(plan: "Plan", targets: list[str]) -> None:
     """Runs a study, or the named tables and figures of it, where there is no Snakemake."""
-    jobs = plan.outdated(plan.named(targets))
-    plan.start()
-    for number, job in enumerate(jobs, 1):
-        print(f"Job {number} of {len(jobs)}: {job.id}", file=sys.stderr)
-        run_job(job, plan.context)
+    if targets == [plan.partial.name]:
+        run_job(plan.partial, plan.context)  # which may be done beside a running study
+        return
+    jobs, errors, failed = plan.outdated(plan.named(targets)), list[Exception](), set[str]()
+    with plan.start():
+        for number, job in enumerate(jobs, 1):
+            if failed.intersection(plan.needs(job)):
+                failed.add(job.id)
+                continue
+            print(f"Job {number} of {len(jobs)}: {job.id}", file=sys.stderr)
+            try:
+                run_job(job, plan.context)
+            except Exception as error:
+                if not isinstance(error, InputError):
+                    traceback.print_exc()
+                errors.append(error)
+                failed.add(job.id)
+    if errors and all(isinstance(error, InputError) for error in errors):
+        raise InputError("\n".join(dict.fromkeys(map(str, errors))))
+    if errors:
+        raise next(error for error in errors if not isinstance(error, InputError))
 
 
 def run_job_file(path: Path) -> None:
@@ -53,9 +99,11 @@ def run_job_file(path: Path) -> None:
     try:
         run_job(job, context)
     except InputError as error:
-        write_text(context.workspace.problems / digest(str(error)), str(error))
+        with suppress(OSError):  # the problem may be a full disk
+            write_text(context.workspace.problems / digest(str(error)), str(error))
         sys.exit(f"Error: {error}")
 
 
 if __name__ == "__main__":
-    run_job_file(Path(sys.argv[1]))
+    for name in sys.argv[1:]:
+        run_job_file(Path(name))

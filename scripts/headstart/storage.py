@@ -4,9 +4,13 @@ import csv
 import hashlib
 import json
 import os
+import re
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from headstart.errors import InputError
 
@@ -20,9 +24,33 @@ def atomic(path: Path) -> Iterator[Path]:
     unfinished = path.with_name(f".{os.getpid()}-{path.name}")
     try:
         yield unfinished
+        with unfinished.open("rb") as file:
+            os.fsync(file.fileno())  # a network file system may report a full disk only now
         unfinished.replace(path)
     finally:
         unfinished.unlink(missing_ok=True)
+
+
+def remove_leftovers(folder: Path) -> None:
+    """The half-written files of a killed process: ours, and those of safetensors."""
+    for path in [*folder.glob(".*"), *folder.glob("cv/.*")]:
+        if re.match(r"\.(\d+-|tmp)", path.name):
+            path.unlink()
+
+
+@contextmanager
+def exclusively(path: Path) -> Iterator[None]:
+    """Waits for any other process that holds `path`. A process lets go however it ends."""
+    lock = FileLock(path.with_name(f".{path.name}.lock"))
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        print(f"Waiting for another process, which is making {path}.", file=sys.stderr)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def write_text(path: Path, text: str) -> None:

@@ -1,6 +1,7 @@
 """The collect step: one row for each final fit, from which every table and figure is drawn."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
 import pandas as pd
 
@@ -28,7 +29,9 @@ COLUMNS = [
 def read_fits(cells: Iterable[Cell], workspace: Workspace) -> pd.DataFrame:
     rows = []
     for cell in cells:
-        fits = {path: Fit.read(path) for path in workspace.folder(cell.job).glob("fit-*.json")}
+        folder = workspace.folder(cell.job)
+        folder = folder if folder.exists() else workspace.unfinished(cell.job)  # for `partial`
+        fits = {path: Fit.read(path) for path in folder.glob("fit-*.json")}
         for path in sorted(fits, key=lambda p: (fits[p].source_epoch or 0, fits[p].alpha_scale)):
             predictions = path.with_suffix(".csv").relative_to(workspace.results).as_posix()
             peak = max(fits[path].accuracies, default=None)
@@ -40,11 +43,13 @@ def read_fits(cells: Iterable[Cell], workspace: Workspace) -> pd.DataFrame:
     )
 
 
-def collect(job: Collect, context: Context) -> None:
-    fits = read_fits(job.cells, context.workspace)
+def write_fits(path: Path, fits: pd.DataFrame) -> None:
     fits = fits.round({column: 4 for column in COLUMNS if column.endswith("accuracy")})
-    [path] = job.files(context.workspace)
     write_text(path, fits.to_csv(index=False, lineterminator="\n"))
+
+
+def collect(job: Collect, context: Context) -> None:
+    write_fits(job.files(context.workspace)[0], read_fits(job.cells, context.workspace))
 
 
 def read_probes(

@@ -56,16 +56,17 @@ class ImageSet:
     def labels(self) -> Tensor:
         return self.table[:, 3]
 
-    def augmented(self, recipe: Recipe, seed: int, epoch: int) -> Iterator[Batch]:
-        """An epoch's batches. They depend on no device and on no other use of random numbers."""
+    def augmented(self, recipe: Recipe, seed: int, epoch: int, first: int = 0) -> Iterator[Batch]:
+        """An epoch's batches, from the `first` on. They depend on no device and on no other use
+        of random numbers."""
         random = np.random.default_rng([seed, epoch])
         count = len(self) * recipe.repeat
         table = self.table[torch.from_numpy(random.permutation(count) % len(self))]
         shift = recipe.shift_at(self.size)
         corners = random.integers(-shift, table[:, 1:3].numpy() - self.size + shift, endpoint=True)
         flips = random.integers(2 if recipe.flip else 1, size=count)
-        ends = self._batch_ends(recipe)
-        return self._batches(table, torch.from_numpy(corners), torch.from_numpy(flips), ends)
+        places = torch.from_numpy(corners), torch.from_numpy(flips)
+        return self._batches(table, *places, self._batch_ends(recipe), first)
 
     def _batch_ends(self, recipe: Recipe) -> list[int]:
         """A last few images join the batch before: alone, they give BatchNorm only noise."""
@@ -88,12 +89,12 @@ class ImageSet:
         return self._batches(self.table, corners, flips, self._centred_ends(most_at_once))
 
     def _batches(
-        self, table: Tensor, corners: Tensor, flips: Tensor, ends: list[int]
+        self, table: Tensor, corners: Tensor, flips: Tensor, ends: list[int], first: int = 0
     ) -> Iterator[Batch]:
         plan = torch.column_stack([table, corners, flips])
         if isinstance(self.pixels, Tensor):
             plan = self._to_device(plan)
-        for rows in plan.tensor_split(ends):
+        for rows in plan.tensor_split(ends)[first:]:
             yield Batch(self._to_device(self._crops(rows)), self._to_device(rows[:, 3].clone()))
 
     def _crops(self, plan: Tensor) -> Tensor:

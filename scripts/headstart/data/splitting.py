@@ -10,6 +10,8 @@ from headstart.data.packed import PackedImages, read_pack
 from headstart.data.shuffling import shuffled
 from headstart.errors import InputError
 from headstart.jobs import specs
+from headstart.jobs.records import IMAGES_FILE
+from headstart.storage import digest, write_text
 from headstart.study.fields import Settings, images_in
 from headstart.study.record import Record
 
@@ -37,6 +39,15 @@ class Split(Record):
         """A fold's training and held-out images. Dealing in turn keeps the classes' shares."""
         held = [place % count == index for place in range(len(self.train.rows))]
         return self.train.where([not is_held for is_held in held]), self.train.where(held)
+
+    def fingerprint(self, pack: PackedImages) -> str:
+        """Of all that a job on this split can see of the pack."""
+        images = [
+            (pack.digests[part.rows].tolist(), pack.shapes[part.rows].tolist(), part.labels)
+            for part in (self.train, self.scored)
+        ]
+        names = [pack.names[row] for row in self.scored.rows]  # which the predictions give
+        return digest([self.score_on, self.classes, images, names])
 
     def training_sets(self, folds: int) -> dict[str, Subset]:
         """Everything that a job may learn from, by name: each fold's images, then all."""
@@ -114,4 +125,6 @@ def split(job: specs.Split, context: specs.Context, folder: Path) -> None:
         print(
             f"{job.dataset}: {copies} training images are copies of test images, and are left out."
         )
-    make_split(job, pack).write(folder / SPLIT_FILE)
+    made = make_split(job, pack)
+    made.write(folder / SPLIT_FILE)
+    write_text(folder / IMAGES_FILE, made.fingerprint(pack))

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from headstart.errors import InputError, unknown
 from headstart.progress import progress
@@ -10,6 +11,12 @@ from headstart.storage import digest, file_sha256, write_text
 
 MOST_FILES = 2_000_000
 _LITTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
+
+
+class Fingerprint(NamedTuple):
+    content: str
+    files: int
+    folders: int  # by name, so about as many as there are classes
 
 
 def is_litter(name: str) -> bool:
@@ -43,7 +50,7 @@ def _missing(path: Path) -> InputError:
     return InputError(message)
 
 
-def fingerprint(path: Path, cache: Path) -> str:
+def fingerprint(path: Path, cache: Path) -> Fingerprint:
     """Of names and contents. Contents are read again only when a size or a time has changed."""
     if not path.exists():
         raise _missing(path)
@@ -65,4 +72,4 @@ def fingerprint(path: Path, cache: Path) -> str:
             write_text(remembered, digest(contents))
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}.") from None
-    return remembered.read_text()
+    return Fingerprint(remembered.read_text(), len(files), len({f.parent.name for f in files}))

@@ -10,7 +10,7 @@ from headstart.errors import at_key
 from headstart.jobs import specs
 from headstart.jobs.fingerprints import fingerprint
 from headstart.jobs.workspace import JobId, Workspace
-from headstart.study.catalogue import RemoteFile, catalogue
+from headstart.study.catalogue import Counts, RemoteFile, catalogue
 from headstart.study.declarations import declaration
 from headstart.study.experiment import Experiment
 from headstart.study.fields import ALL
@@ -52,6 +52,7 @@ class Grid:
         self.study = study
         self.workspace = workspace
         self.jobs: dict[JobId, specs.Job] = {}
+        self.counts: dict[str, Counts] = {}  # roughly, of the users' folders, by fingerprint
         self._fingerprints: dict[str, str] = {}
         self._packs: dict[object, JobId] = {}
 
@@ -75,7 +76,10 @@ class Grid:
         if path not in self._fingerprints:
             with at_key(key):
                 cache = self.workspace.results / "work" / "fingerprints"
-                self._fingerprints[path] = fingerprint(expanded, cache)
+                content, files, folders = fingerprint(expanded, cache)
+            self._fingerprints[path] = content
+            if files > 1:
+                self.counts[content] = Counts(classes=folders, train=files, test=files // 2)
         return {"path": str(expanded), "content": self._fingerprints[path]}
 
     def _download(self, files: list[RemoteFile]) -> JobId | None:

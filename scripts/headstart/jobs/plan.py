@@ -3,13 +3,18 @@
 import json
 import shutil
 from collections.abc import Collection, Iterable
+from contextlib import AbstractContextManager
+from functools import cached_property
 from pathlib import Path
 
-from headstart.errors import unknown
+from filelock import FileLock, Timeout
+
+from headstart.errors import InputError, unknown
 from headstart.jobs import specs
 from headstart.jobs.checks import check_of
 from headstart.jobs.grid import Grid, Point
-from headstart.jobs.workspace import JobId, Workspace
+from headstart.jobs.shortages import shortages_explained
+from headstart.jobs.workspace import JobId, workspace_of
 from headstart.storage import digest, file_sha256, write_text
 from headstart.study.outputs import Figure, Output, Table
 from headstart.study.schema import Study
@@ -26,11 +31,9 @@ class Plan:
     def __init__(self, study: Study, targets: Collection[str] = ()) -> None:
         """`targets` may name tables and figures; the check then covers only what they need."""
         self.study = study
-        self.workspace = Workspace(
-            results=Path("results", study.name), data=Path(study.data_dir).expanduser()
-        )
+        self.workspace = workspace_of(study)
         self._grid = Grid(study, self.workspace)
-        self.jobs = self._grid.jobs
+        self.jobs, self.counts = self._grid.jobs, self._grid.counts
         points = [point for name in study.experiments for point in self._grid.points(name)]
         self._fits = {point: self._grid.fits(point) for point in points}
         self._drawing_code = _code_in("analysis", "report")
@@ -40,12 +43,17 @@ class Plan:
         self.collect = add(specs.Collect(name="fits", cells=cells, code=_code_in("analysis")))
         self.tables = [add(self._table(name, table)) for name, table in tables.items()]
         self.figures = [add(self._figure(name, figure)) for name, figure in figures.items()]
-
-        outputs: dict[str, Output] = {**tables, **figures}
-        if targets and all(target in outputs for target in targets):
-            shown = {point for target in targets for point in self._points(outputs[target])}
-            points = [point for point in points if point in shown]
+        self.partial = add(specs.Partial(name="partial", cells=cells, code="", tables=self.tables))
+        self._outputs: dict[str, Output] = {**tables, **figures}
         self.check = add(check_of(self._grid, points))
+        self.check_only(targets)
+
+    def check_only(self, targets: Collection[str]) -> None:
+        """Or a run for one table would fetch every dataset of the study."""
+        if targets and all(target in self._outputs for target in targets):
+            shown = {point for target in targets for point in self._points(self._outputs[target])}
+            del self.jobs[self.check.id]
+            self.check = self._grid.add(check_of(self._grid, [p for p in self._fits if p in shown]))
 
     def _points(self, output: Output) -> list[Point]:
         if output.about.drawn_from == "nothing":
@@ -115,15 +123,17 @@ class Plan:
 
     def named(self, targets: Collection[str]) -> list[specs.Result]:
         """The results with these names, or all of them for no name."""
-        results = {result.name: result for result in self.results}
+        if not targets:
+            return self.results
+        results = {result.name: result for result in (*self.results, self.partial)}
         for target in targets:
             if target not in results:
                 raise unknown("table or figure", target, results)
-        return [results[target] for target in targets or results]
+        return [results[target] for target in targets]
 
     def is_done(self, job: specs.Job) -> bool:
         if isinstance(job, specs.Result):
-            return all(path.exists() for path in job.outputs(self.workspace))
+            return job is not self.partial and all(p.exists() for p in job.outputs(self.workspace))
         return self.workspace.folder(job.id).exists()
 
     def needs(self, job: specs.Job) -> list[JobId]:
@@ -132,17 +142,17 @@ class Plan:
         waits = job.waits_for_check and not self.is_done(job)
         return [*job.needs, self.check.id] if waits else job.needs
 
-    @property
+    @cached_property
     def context(self) -> specs.Context:
-        study = self.study
-        return specs.Context(workspace=self.workspace, device=study.device, threads=study.threads)
+        shared = self.study.model_dump(include=set(specs.Context.model_fields))
+        return specs.Context(workspace=self.workspace, **shared)
 
-    def outdated(self, wanted: Iterable[specs.Job]) -> list[specs.Job]:
-        """The unfinished jobs that `wanted` need, each after its own needs."""
+    def outdated(self, wanted: Iterable[specs.Job], *, redo: bool = False) -> list[specs.Job]:
+        """The unfinished jobs that `wanted` need, or to `redo` all, each after its own needs."""
         ordered: dict[JobId, specs.Job] = {}
 
         def visit(job: specs.Job) -> None:
-            if job.id not in ordered and not self.is_done(job):
+            if job.id not in ordered and (redo or not self.is_done(job)):
                 for need in self.needs(job):
                     visit(self.jobs[need])
                 ordered[job.id] = job
@@ -151,17 +161,30 @@ class Plan:
             visit(job)
         return list(ordered.values())
 
-    def problems(self) -> list[str]:
-        """What this run's steps found wrong with their input, each message once."""
-        paths = self.workspace.problems.glob("[!.]*")
-        return sorted(path.read_text(encoding="utf-8") for path in paths)
-
-    def start(self) -> None:
-        """Writes a file for each job with all that it needs to know, for `headstart step`."""
-        shutil.rmtree(self.workspace.problems, ignore_errors=True)
+    def write_job_file(self, job: specs.Job) -> None:
+        """All that a job needs to know, for `headstart step`."""
         context = self.context.model_dump(mode="json")
-        for job in self.jobs.values():
-            content = {"step": job.step, "context": context, "job": job.model_dump(mode="json")}
-            text, path = json.dumps(content, indent=1), self.workspace.job_file(job.id)
-            if not path.exists() or path.read_text(encoding="utf-8") != text:
-                write_text(path, text)
+        content = {"step": job.step, "context": context, "job": job.model_dump(mode="json")}
+        text, path = json.dumps(content, indent=1), self.workspace.job_file(job.id)
+        if not path.exists() or path.read_bytes() != text.encode():
+            write_text(path, text)
+
+    def start(self) -> AbstractContextManager[object]:
+        """Locks the study, until the returned context or this process ends."""
+        results = self.workspace.results
+        with shortages_explained(self.collect, self.context):
+            try:
+                lock = FileLock(results / ".lock").acquire(timeout=0)
+            except Timeout:
+                raise InputError(f"another run is working on {results}.") from None
+            for folder in (self.workspace.problems, self.workspace.partial):
+                shutil.rmtree(folder, ignore_errors=True)
+            for job in self.jobs.values():
+                self.write_job_file(job)
+        # An outdated table must not pass for a current one, even if this run does not redraw it.
+        for result in self.results:
+            if not result.stamp(self.workspace).exists():
+                shutil.rmtree(result.stamp(self.workspace).parent, ignore_errors=True)
+                for path in result.files(self.workspace):
+                    path.unlink(missing_ok=True)
+        return lock

@@ -1,8 +1,19 @@
-"""What a fit leaves on disk. Reading it needs no torch."""
+"""What a job leaves on disk. Reading it needs no torch."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from headstart.study.record import Record
+
+JOB_FILE = "job.json"
+IMAGES_FILE = "images.txt"  # a split's: the fingerprint of its images, with their labels
+
+
+class Finished(Record):
+    """In every job's folder. Its format is also that of the folder's CSV and text files."""
+
+    step: str
+    essence: str | None = None
+    settings: dict[str, Any]
 
 
 class FoldScore(Record):
@@ -34,6 +45,9 @@ class Fit(Record):
     device: str
     precision: str
     versions: dict[str, str]
+    data: str  # the fingerprint of the training and the scored images, with their labels
+    recipe: dict[str, Any]  # with every default filled in
+    options: dict[str, float]
     losses: list[float]  # by epoch
     accuracies: list[float]  # by epoch, if the study asked for curves
 

@@ -28,6 +28,8 @@ class Job(Settings):
     runner: ClassVar[str]  # module:function, imported only in the process that runs the job
     version: ClassVar[object] = 1
     waits_for_check: ClassVar[bool] = False
+    trains: ClassVar[bool] = False  # or otherwise runs a network on the data, and so wants a GPU
+    bundled_as: ClassVar[str | None] = None
     not_fingerprinted: ClassVar[Any] = None
 
     @property
@@ -35,14 +37,18 @@ class Job(Settings):
         """Makes the output's name readable. It may use only fingerprinted settings."""
         return ""
 
-    @cached_property
-    def id(self) -> JobId:
+    @property
+    def fingerprinted(self) -> list[object]:
         # Without defaults, so that a new setting leaves the names of finished jobs as they are.
         settings = self.model_dump(
             mode="json", exclude=self.not_fingerprinted, exclude_defaults=True
         )
+        return [self.version, settings]
+
+    @cached_property
+    def id(self) -> JobId:
         label = re.sub(r"[^A-Za-z0-9.-]+", "_", self.label.replace("%", "pct"))[:60]
-        return f"{self.step}/{label}{'-' if label else ''}{digest([self.version, settings])}"
+        return f"{self.step}/{label}{'-' if label else ''}{digest(self.fingerprinted)}"
 
     def fields(self, **changes: object) -> dict[str, Any]:
         """This job's settings, from which to make another."""
@@ -116,6 +122,7 @@ class Split(Job):
     step = "split"
     runner = "headstart.data.splitting:split"
     waits_for_check = True  # which reports an impossible split once, not for each seed
+    bundled_as = "splits"
     not_fingerprinted = frozenset({"dataset"})
 
     dataset: str
@@ -138,6 +145,7 @@ class Pretrain(Job):
     runner = "headstart.training.pretraining:pretrain"
     version = (1, TRAINING_VERSION)
     waits_for_check = True
+    trains = True
 
     model: str
     pack: JobId
@@ -160,6 +168,8 @@ class Transfer(Job):
     """A job on one source net and one subset of a target. It walks the net's checkpoints."""
 
     waits_for_check = True
+    trains = True
+    bundled_as = "fits"
 
     source: JobId
     checkpoints: list[str]  # empty for imported weights
@@ -214,6 +224,8 @@ class Finetune(Transfer):
 class Represent(Job):
     step = "represent"
     runner = "headstart.transfer.representing:represent"
+    trains = True
+    bundled_as = "fits"
 
     disentangler: JobId
     of: Disentangle
@@ -226,6 +238,8 @@ class Probe(Job):
     step = "probe"
     runner = "headstart.transfer.probing:probe"
     version = (1, TRAINING_VERSION)
+    trains = True
+    bundled_as = "fits"
 
     disentangler: JobId
     of: Disentangle
@@ -284,6 +298,10 @@ class Result(Job):
     def label(self) -> str:
         return self.name
 
+    @property
+    def rule(self) -> str:
+        return self.name
+
     def _reads(self) -> Iterator[JobId | None]:
         yield from (cell.job for cell in self.cells)
 
@@ -301,6 +319,10 @@ class Result(Job):
 class Collect(Result):
     step = "collect"
     runner = "headstart.analysis.fits:collect"
+
+    @property
+    def rule(self) -> str:
+        return self.step
 
     def files(self, workspace: Workspace) -> list[Path]:
         return [workspace.results / "fits.csv"]
@@ -324,6 +346,21 @@ class DrawTable(Result):
         return [workspace.results / "tables" / f"{self.name}.{end}" for end in ("md", "csv", "tex")]
 
 
+class Partial(Result):
+    """Waits for nothing, and is never current."""
+
+    step = "partial"
+    runner = "headstart.report.partial:draw_partial"
+
+    tables: list[DrawTable]
+
+    def _reads(self) -> Iterator[JobId | None]:
+        yield from ()
+
+    def files(self, workspace: Workspace) -> list[Path]:
+        return [workspace.partial / "fits.csv"]
+
+
 class DrawFigure(Result):
     step = "figure"
     runner = "headstart.report.figures:draw_figure"
@@ -343,7 +380,7 @@ STEPS: dict[str, type[Job]] = {
     kind.step: kind
     for kind in (
         *(Download, Weights, Pack, Split, Check, Pretrain, Disentangle, Finetune, Represent),
-        *(Probe, Collect, DrawTable, DrawFigure),
+        *(Probe, Collect, DrawTable, DrawFigure, Partial),
     )
 }
 
@@ -354,3 +391,5 @@ class Context(Settings):
     workspace: Workspace
     device: str = "auto"
     threads: int = 1
+    jobs_per_gpu: int = 1
+    save_minutes: float = 2.0

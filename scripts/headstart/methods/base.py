@@ -1,7 +1,7 @@
 """What a method is: what it prepares from the training images, and what it adds to the loss."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import import_module
 from typing import ClassVar
 
@@ -12,6 +12,7 @@ from headstart.data.batches import ImageSet
 from headstart.models.network import Network
 from headstart.study.declarations import declaration
 from headstart.training.loop import Step
+from headstart.training.snapshot import Snapshot
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Task:
     seed: int
     options: Mapping[str, float]
     disentangler: nn.Module | None = None
+    snapshot: Snapshot = field(default_factory=Snapshot)  # for a preparation that takes long
 
 
 class Method:

@@ -67,10 +67,14 @@ def filter_importance(task: Task, layers: Sequence[str], most_images: int) -> li
         with torch.autocast(pooled.device.type, enabled=False):
             return cross_entropy(probe(pooled.float()), labels, reduction="sum") / len(sample)
 
-    rises = [torch.zeros((), device=sample.device) for _ in layers]
-    for images, labels in progress(
-        list(sample.centred(IMAGES_AT_ONCE)), "DELTA's attention: batch"
+    batches = list(sample.centred(IMAGES_AT_ONCE))
+    rises = [torch.zeros_like(m[0, :, 0, 0]) for m in source(batches[0].images[:1], layers).layers]
+    task.snapshot.track("rises", dict(zip(layers, rises, strict=True)))
+    for number in progress(
+        range(task.snapshot.steps_done, len(batches)), "DELTA's attention: batch"
     ):
+        task.snapshot.before_step(number, sample.device)
+        images, labels = batches[number]
         # Not taken from the graph's own run, in which a later layer may overwrite them.
         outputs = source(images, layers).layers
         clean = fx.Interpreter(graph, garbage_collect_values=False)
@@ -78,5 +82,5 @@ def filter_importance(task: Task, layers: Sequence[str], most_images: int) -> li
             whole = loss(clean.run(source.standardised(images)), labels)
             for index, (layer, output) in enumerate(zip(layers, outputs, strict=True)):
                 losses = [loss(p, labels) for p in without_each_filter(clean, layer, output)]
-                rises[index] = rises[index] + (torch.stack(losses) - whole)
+                rises[index] += torch.stack(losses) - whole
     return rises

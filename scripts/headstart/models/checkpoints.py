@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors import safe_open
+from safetensors.torch import save_file
 from torch import Tensor
 
 from headstart.errors import InputError
 from headstart.models.network import Network
-from headstart.storage import FORMAT_VERSION, atomic
+from headstart.storage import FORMAT_VERSION, atomic, require_format
 from headstart.study.card import CARD_FILE, Card
 from headstart.study.inputs import BEST
 
@@ -23,6 +24,12 @@ def save_tensors(path: Path, tensors: Mapping[str, Tensor], **metadata: str) -> 
     }
     with atomic(path) as unfinished:
         save_file(copies, unfinished, {"headstart": str(FORMAT_VERSION), **metadata})
+
+
+def load_tensors(path: Path) -> dict[str, Tensor]:
+    with safe_open(path, "pt") as file:
+        require_format(path, int(file.metadata()["headstart"]))
+        return {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
 
 
 def checkpoint_file(folder: Path, checkpoint: str) -> Path:
@@ -43,7 +50,7 @@ def distinct_checkpoints(folder: Path, wanted: list[str]) -> list[str]:
 
 def load_source(folder: Path, checkpoint: str, image_size: int | None) -> Network:
     card = Card.read(folder / CARD_FILE)
-    state = load_file(checkpoint_file(folder, checkpoint))
+    state = load_tensors(checkpoint_file(folder, checkpoint))
     sized = card.model_copy(update={"image_size": image_size or card.image_size})
     network = Network(sized, classes=len(state["head.bias"]))
     _resample_positions(state, network)

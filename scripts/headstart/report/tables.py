@@ -1,5 +1,6 @@
 """The table step: the papers' kinds of table, each as Markdown, CSV and LaTeX."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
@@ -140,9 +141,12 @@ SHEETS = {
 }
 
 
-def draw_table(job: DrawTable, context: Context) -> None:
-    grid, caption, numbers = SHEETS[job.kind](job, context.workspace)
-    markdown, csv, latex = job.files(context.workspace)
+def write_sheet(sheet: Sheet, paths: list[Path]) -> None:
+    (grid, caption, numbers), (markdown, csv, latex) = sheet, paths
     write_text(markdown, as_markdown(grid, caption))
     write_text(csv, numbers.round(4).to_csv(index=False, lineterminator="\n"))
     write_text(latex, as_latex(grid, caption))
+
+
+def draw_table(job: DrawTable, context: Context) -> None:
+    write_sheet(SHEETS[job.kind](job, context.workspace), job.files(context.workspace))

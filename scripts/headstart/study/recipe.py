@@ -49,8 +49,20 @@ class Recipe(Settings):
 
     def rate(self, epoch: int) -> float:
         """The learning rate in an epoch, counted from 1. By default it drops after 25 of 40."""
-        drops = [round(self.epochs * 25 / 40)] if self.lr_drops is None else self.lr_drops
-        return self.lr * self.lr_factor ** sum(epoch > drop for drop in drops)
+        return self.lr * self.lr_factor ** sum(epoch > drop for drop in self.drops)
+
+    @property
+    def drops(self) -> list[int]:
+        return [round(self.epochs * 25 / 40)] if self.lr_drops is None else self.lr_drops
+
+    def resolved(self, image_size: int) -> dict[str, object]:
+        """Every setting, with those that follow from others filled in."""
+        return self.model_dump(exclude={"precision"}) | {
+            "lr_drops": self.drops,
+            "image_size": image_size,
+            "resize": short_side(image_size, self.resize),
+            "shift": self.shift_at(image_size),
+        }
 
     def shift_at(self, image_size: int) -> int:
         if self.shift is not None:

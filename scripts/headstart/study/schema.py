@@ -3,10 +3,11 @@
 import re
 from typing import Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from headstart.errors import InputError, at_key, unknown
 from headstart.study.catalogue import catalogue
+from headstart.study.cluster import Slurm
 from headstart.study.experiment import LAST, Experiment
 from headstart.study.fields import ALL, Name, Settings
 from headstart.study.inputs import BEST, Dataset, Source
@@ -14,7 +15,7 @@ from headstart.study.outputs import FIGURE_KINDS, TABLE_KINDS, Figure, Kind, Tab
 
 RULE_NAMES = (
     *("all", "download", "pack", "split", "weights", "check", "pretrain", "disentangle"),
-    *("finetune", "represent", "probe", "collect", "fits"),
+    *("finetune", "represent", "probe", "collect", "fits", "partial"),
 )
 
 
@@ -27,6 +28,9 @@ class Study(Settings):
     figures: dict[TargetName, Figure] | None = None
     device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     threads: PositiveInt = 1
+    jobs_per_gpu: PositiveInt = 1
+    save_minutes: PositiveFloat = 2.0
+    slurm: Slurm = Field(default_factory=Slurm)
     data_dir: str = Field(default="data", pattern=r"^[^{}]+$")
 
     def dataset(self, name: str) -> Dataset:

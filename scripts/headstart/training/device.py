@@ -5,6 +5,7 @@ import platform
 
 import torch
 
+from headstart import gpus
 from headstart.errors import InputError
 from headstart.jobs.specs import Context
 from headstart.study.recipe import Recipe
@@ -23,16 +24,19 @@ def start_device(context: Context) -> torch.device:
     _keep_freed_memory()
     # Fixed, because sums on a CPU are rounded differently with another number of threads.
     torch.set_num_threads(context.threads)
-    if context.device == "auto":
-        device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    else:
-        device = torch.device(context.device)
-    if device.type == "cuda":
-        if (device.index or 0) >= (found := torch.cuda.device_count()):
-            raise InputError(f"device: {device} was asked for, but torch sees {found} GPUs.")
-        torch.cuda.set_device(device.index or 0)
+    if context.device == "cpu":
+        return torch.device("cpu")
+    claimed = gpus.claim(context.device, context.jobs_per_gpu)
+    if torch.cuda.is_available():
         torch.backends.cudnn.benchmark = True
-    return device
+        return torch.device("cuda")
+    if claimed or context.device != "auto":
+        given = f"this job was given GPU {claimed[0]}" if claimed else "the study asks for cuda"
+        cause = "check the driver" if torch.version.cuda else "this torch is built without CUDA"
+        raise InputError(
+            f"{given}, but torch sees no GPU: {cause}. To train on the CPU, set device: cpu."
+        )
+    return torch.device("cpu")
 
 
 def precision(recipe: Recipe, device: torch.device) -> torch.dtype:

@@ -21,19 +21,26 @@ def _take_gradients(parameters: list[Tensor]) -> list[Tensor]:
     return gradients
 
 
+def _numbered(tensors: list[Tensor]) -> dict[str, Tensor]:
+    return {str(number): tensor for number, tensor in enumerate(tensors)}
+
+
 class Sgd:
     def __init__(self, parameters: Iterable[Tensor], recipe: Recipe, weight_decay: float) -> None:
         self.parameters = list(parameters)
-        self.momenta: list[Tensor | None] = [None] * len(self.parameters)
+        self.momenta = [torch.zeros_like(p) for p in self.parameters]
         self.recipe = recipe
         self.weight_decay = weight_decay
+
+    def state(self) -> dict[str, Tensor]:
+        return _numbered(self.momenta)
 
     @torch.no_grad()
     def step(self, rate: float) -> None:
         sgd(
             self.parameters,
             _take_gradients(self.parameters),
-            self.momenta,
+            list(self.momenta),
             fused=True,
             weight_decay=self.weight_decay,
             momentum=self.recipe.momentum,
@@ -50,6 +57,9 @@ class Adam:
         self.means = [torch.zeros_like(p) for p in self.parameters]
         self.squares = [torch.zeros_like(p) for p in self.parameters]
         self.steps = [torch.zeros((), device=p.device) for p in self.parameters]
+
+    def state(self) -> dict[str, Tensor]:
+        return _numbered([*self.means, *self.squares, *self.steps])
 
     @torch.no_grad()
     def step(self, rate: float) -> None:

@@ -1,5 +1,6 @@
 """The pretrain step: a source from scratch, with its checkpoints and its curve."""
 
+import copy
 from pathlib import Path
 
 import torch
@@ -17,9 +18,11 @@ from headstart.study.inputs import BEST
 from headstart.training.device import precision, start_device
 from headstart.training.evaluation import evaluate
 from headstart.training.loop import train
+from headstart.training.snapshot import Snapshot
 
 # Keeps a source's start and batches apart from those of the fit that has the same number.
 FIRST_SEED = 1_000_000
+CURVE = ("loss", "accuracy", "weight_norm")
 
 
 def channel_statistics(images: ImageSet) -> tuple[Tensor, Tensor]:
@@ -56,29 +59,32 @@ def pretrain(job: Pretrain, context: Context, folder: Path) -> None:
             torch.nn.init.uniform_(norm.weight, -job.bn_scale, job.bn_scale)
     network.place(device, precision(job.recipe, device))
 
-    curve: list[dict[str, object]] = []
-    best_accuracy, best_epoch = -1.0, None
+    snapshot = Snapshot(folder / "pretraining.snapshot", context.save_minutes)
+    curve = torch.full((job.recipe.epochs + 1, len(CURVE)), -1.0, dtype=torch.float64)
+    # Kept in the snapshot, so that it cannot be from an epoch that a kill has undone.
+    best = copy.deepcopy(network)
+    snapshot.track("best", {**best.state_dict(), "curve": curve})
 
-    def record(epoch: int, loss: float | None) -> None:
-        nonlocal best_accuracy, best_epoch
+    def record(epoch: int, loss: float) -> None:
         accuracy = evaluate(network, validation).accuracy
-        curve.append(
-            {
-                "epoch": epoch,
-                "loss": loss,
-                "accuracy": accuracy,
-                "weight_norm": weight_norm(network),
-            }
-        )
+        if accuracy > curve[:, 1].max():
+            best.load_state_dict(network.state_dict())
+        curve[epoch] = curve.new_tensor([loss, accuracy, weight_norm(network)])
         if epoch in job.epochs_kept:
             save_checkpoint(network, folder, str(epoch))
-        if job.keeps_best and accuracy > best_accuracy:
-            best_accuracy, best_epoch = accuracy, epoch
-            save_checkpoint(network, folder, BEST)
 
-    record(0, None)
+    if not snapshot.steps_done:
+        record(0, float("nan"))
     what = f"pretraining {job.model}, net {job.net}"
-    for epoch in train(network, images, job.recipe, seed, what=what, decay_head=True):
+    epochs = train(network, images, job.recipe, seed, what=what, decay_head=True, snapshot=snapshot)
+    for epoch in epochs:
         record(epoch.number, float(epoch.loss))
-    write_rows(folder / "curve.csv", curve)
-    card.model_copy(update={"best_epoch": best_epoch}).write(folder / CARD_FILE)
+
+    rows = [
+        {"epoch": n, **dict(zip(CURVE, row, strict=True))} for n, row in enumerate(curve.tolist())
+    ]
+    write_rows(folder / "curve.csv", [{**rows[0], "loss": ""}, *rows[1:]])
+    if job.keeps_best:
+        save_checkpoint(best, folder, BEST)
+        card = card.model_copy(update={"best_epoch": int(curve[:, 1].argmax())})
+    card.write(folder / CARD_FILE)

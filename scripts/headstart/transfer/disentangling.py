@@ -1,23 +1,23 @@
 """The disentangle step: TRED's first stage, for each checkpoint, on each fold and on all images."""
 
 from collections.abc import Iterator
-from itertools import chain, cycle, islice
+from itertools import cycle, islice
 from pathlib import Path
 
 import torch
 from safetensors import safe_open
-from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from headstart.data.batches import ImageSet
+from headstart.data.batches import Batch, ImageSet
 from headstart.jobs.specs import Context, Disentangle
 from headstart.methods.disentangler import Disentangler
 from headstart.methods.tred import Losses, disentangler_losses
-from headstart.models.checkpoints import save_tensors
+from headstart.models.checkpoints import load_tensors, save_tensors
 from headstart.models.network import Network
 from headstart.progress import progress
 from headstart.storage import write_rows
 from headstart.training.optimisers import Adam
+from headstart.training.snapshot import Snapshot
 from headstart.transfer.target import Target
 
 
@@ -29,7 +29,7 @@ def load_disentangler(path: Path, device: torch.device) -> Disentangler:
     with safe_open(path, "pt") as file:
         about = file.metadata()
     disentangler = Disentangler(about["design"], int(about["channels"]))
-    disentangler.load_state_dict(load_file(path))
+    disentangler.load_state_dict(load_tensors(path))
     return disentangler.to(device).requires_grad_(False).eval()
 
 
@@ -40,18 +40,23 @@ def load_preferred(target: Target, folder: Path) -> tuple[Network, Disentangler,
 
 
 def _source_maps(
-    job: Disentangle, source: Network, images: ImageSet
-) -> tuple[Iterator[tuple[Tensor, Tensor]], int]:
-    """Each step's maps and labels, and the number of steps. A set too small to give the least
-    number in its epochs repeats them, from memory."""
+    job: Disentangle, source: Network, images: ImageSet, first: int
+) -> Iterator[tuple[Tensor, Tensor]]:
+    """Each step's maps and labels, from the `first` on. A set too small to give the least number
+    of steps in its epochs repeats them, from memory."""
     epochs, least = job.settings.epochs, job.settings.min_steps
-    maps = (
-        (source(batch.images).last_map.to(source.precision), batch.labels)
+    batches = (
+        batch
         for epoch in range(1, epochs + 1)
         for batch in images.augmented(job.recipe, job.seed, epoch)
     )
-    steps = epochs * images.batches_in_epoch(job.recipe)
-    return (maps, steps) if steps >= least else (islice(cycle(maps), least), least)
+
+    def mapped(batch: Batch) -> tuple[Tensor, Tensor]:
+        return source(batch.images).last_map.to(source.precision), batch.labels
+
+    if epochs * images.batches_in_epoch(job.recipe) >= least:
+        return map(mapped, islice(batches, first, None))
+    return islice(cycle(map(mapped, batches)), first, least)
 
 
 class _Scaled(nn.Linear):
@@ -64,23 +69,28 @@ class _Scaled(nn.Linear):
 
 
 def train_disentangler(
-    job: Disentangle, source: Network, images: ImageSet, classes: int
+    job: Disentangle, source: Network, images: ImageSet, classes: int, snapshot: Snapshot
 ) -> tuple[Disentangler, Tensor]:
     """The disentangler, and its three losses at each step."""
-    maps, steps = _source_maps(job, source, images)
-    first = next(maps)
-    channels, scale = first[0].shape[1], float(first[0].float().square().mean().sqrt()) or 1.0
+    steps = max(job.settings.min_steps, job.settings.epochs * images.batches_in_epoch(job.recipe))
+    first, _ = next(_source_maps(job, source, images, 0))
+    channels, scale = first.shape[1], float(first.float().square().mean().sqrt()) or 1.0
     torch.manual_seed(job.seed)
     disentangler = Disentangler(job.settings.design, channels, scale).to(images.device)
     classifier = _Scaled(channels, classes, scale).to(images.device)
     optimiser = Adam([*disentangler.parameters(), *classifier.parameters()])
-    curve = []
-    for original, labels in progress(chain([first], maps), "disentangling: step", steps):
+    curve, done = torch.zeros(steps, len(Losses._fields), device=images.device), snapshot.steps_done
+    snapshot.track("disentangler", {**disentangler.state_dict(), "curve": curve})
+    snapshot.track("classifier", classifier.state_dict())
+    snapshot.track("optimiser", optimiser.state())
+    maps = progress(_source_maps(job, source, images, done), "disentangling: step", steps - done)
+    for step, (original, labels) in enumerate(maps, done):
+        snapshot.before_step(step, images.device)
         losses = disentangler_losses(disentangler, classifier, original.float(), labels)
         losses.total(job.settings).backward()
         optimiser.step(job.settings.lr)
-        curve.append(torch.stack(losses).detach())
-    return disentangler, torch.stack(curve)
+        curve[step] = torch.stack(losses).detach()
+    return disentangler, curve
 
 
 def disentangle(job: Disentangle, context: Context, folder: Path) -> None:
@@ -92,7 +102,8 @@ def disentangle(job: Disentangle, context: Context, folder: Path) -> None:
             if path.exists():
                 continue
             images, classes = target.images(subset), len(target.split.classes)
-            disentangler, curve = train_disentangler(job, source, images, classes)
+            snapshot = Snapshot(path.with_suffix(".snapshot"), context.save_minutes)
+            disentangler, curve = train_disentangler(job, source, images, classes, snapshot)
             rows = [
                 {"step": step, **dict(zip(Losses._fields, losses, strict=True))}
                 for step, losses in enumerate(curve.tolist(), 1)

@@ -3,13 +3,14 @@
 Each fit is saved as it ends, and a job that is started again skips those that it finds.
 """
 
-import time
+import platform
 from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 
 import torch
 
+from headstart import __version__
 from headstart.data.batches import ImageSet
 from headstart.jobs.records import Choice, Fit, FoldScore
 from headstart.jobs.specs import Context, Finetune
@@ -20,6 +21,7 @@ from headstart.study.inputs import BEST
 from headstart.training.device import describe
 from headstart.training.evaluation import NO_PREDICTION, Evaluation, evaluate
 from headstart.training.loop import train
+from headstart.training.snapshot import Snapshot
 from headstart.transfer.disentangling import disentangler_file, load_disentangler
 from headstart.transfer.target import Target
 
@@ -44,10 +46,13 @@ class CheckpointFits:
         self, job: Finetune, context: Context, target: Target, checkpoint: str, folder: Path
     ) -> None:
         self.job, self.target, self.checkpoint, self.folder = job, target, checkpoint, folder
-        self.workspace = context.workspace
+        self.workspace, self.save_minutes = context.workspace, context.save_minutes
         self.source = target.source(checkpoint)
         self.training_sets = target.split.training_sets(job.folds)
         self._methods: dict[str, Method] = {}
+
+    def _snapshot(self, name: str) -> Snapshot:
+        return Snapshot(self.folder / f"{name}.snapshot", self.save_minutes)
 
     def _method(self, training_set: str) -> Method:
         """Prepared once for all alphas, from the named images alone."""
@@ -59,17 +64,23 @@ class CheckpointFits:
                 disentangler = load_disentangler(path, self.target.device)
             images = self.target.images(self.training_sets[training_set])
             classes = len(self.target.split.classes)
-            task = Task(self.source, images, classes, job.seed, job.method.options, disentangler)
+            options, snapshot = (
+                job.method.options,
+                self._snapshot(f"{self.checkpoint}-{training_set}"),
+            )
+            task = Task(self.source, images, classes, job.seed, options, disentangler, snapshot)
             self._methods[training_set] = method_class(job.method.name)(task)
         return self._methods[training_set]
 
     def _train(
-        self, training_set: str, alpha: float, scored: ImageSet, *, curves: bool = False
-    ) -> tuple[list[float], list[Evaluation]]:
-        """Each epoch's loss, and the evaluation at the last epoch or, for curves, at each."""
+        self, training_set: str, alpha: float, scored: ImageSet, snapshot: Snapshot, curves: bool
+    ) -> tuple[list[float], list[float], Evaluation]:
+        """Each epoch's loss and, for curves, its accuracy; and the last epoch's evaluation."""
         job, method = self.job, self._method(training_set)
         student = self.source.with_new_head(method.task.classes, job.seed)
-        losses, evaluations = [], []
+        losses = torch.zeros(job.recipe.epochs, device=scored.device)
+        accuracies = torch.zeros(job.recipe.epochs * curves, dtype=torch.float64)
+        snapshot.track("curves", {"losses": losses, "accuracies": accuracies})
         for epoch in train(
             student,
             method.task.images,
@@ -78,21 +89,26 @@ class CheckpointFits:
             what=f"{method.name}, seed {job.seed}, alpha {alpha:g}, {training_set}",
             penalty=partial(method.penalty, alpha=alpha),
             layers=method.layers,
+            snapshot=snapshot,
         ):
-            losses.append(epoch.loss)
+            losses[epoch.number - 1] = epoch.loss
             if curves or epoch.number == job.recipe.epochs:
-                evaluations.append(evaluate(student, scored))
-        return torch.stack(losses).tolist(), evaluations
+                result = evaluate(student, scored)
+            if curves:
+                accuracies[epoch.number - 1] = result.accuracy
+        return losses.tolist(), accuracies.tolist(), result
 
     def _fold_score(self, fold: int, alpha: float) -> FoldScore:
         path = self.folder / "cv" / f"{self.checkpoint}-fold{fold}-alpha{alpha!r}.json"
         if not path.exists():
             held_out = self.target.images(self.target.split.fold(fold, self.job.folds)[1])
-            _, [result] = self._train(f"fold{fold}", alpha, held_out)
+            snapshot = self._snapshot(path.stem)
+            *_, result = self._train(f"fold{fold}", alpha, held_out, snapshot, curves=False)
             score = FoldScore(
                 alpha=alpha, images=len(held_out), correct=result.correct, loss=result.loss
             )
             score.write(path)
+            snapshot.discard()
         return FoldScore.read(path)
 
     def choose_alpha(self) -> Choice:
@@ -112,10 +128,9 @@ class CheckpointFits:
         path = self.folder / f"fit-{self.checkpoint}-x{scale!r}.json"
         if path.exists():
             return
-        job, target, started = self.job, self.target, time.perf_counter()
+        job, target, snapshot = self.job, self.target, self._snapshot(path.stem)
         alpha = float(f"{choice.alpha * scale:.12g}")
-        losses, evaluations = self._train("all", alpha, target.scored, curves=job.curves)
-        result = evaluations[-1]
+        losses, accuracies, result = self._train("all", alpha, target.scored, snapshot, job.curves)
         self._save_predictions(result, path.with_suffix(".csv"))
 
         best_epoch = target.card.best_epoch
@@ -136,13 +151,17 @@ class CheckpointFits:
             scored_on=target.split.score_on,
             n_train=len(target.split.train.rows),
             n_test=len(target.scored),
-            seconds=round(time.perf_counter() - started, 2),
+            seconds=round(snapshot.seconds, 2),
             device=describe(target.device),
             precision=str(target.precision).removeprefix("torch."),
             versions=_library_versions(),
+            data=target.fingerprint,
+            recipe=job.recipe.resolved(target.size),
+            options=job.method.options,
             losses=losses,
-            accuracies=[each.accuracy for each in evaluations] if job.curves else [],
+            accuracies=accuracies,
         ).write(path)
+        snapshot.discard()
 
     def _save_predictions(self, result: Evaluation, path: Path) -> None:
         split, names = self.target.split, self.target.pack.names
@@ -164,7 +183,8 @@ class CheckpointFits:
 
 @cache
 def _library_versions() -> dict[str, str]:
-    return {name: version(name) for name in ("torch", "timm", "numpy")}
+    libraries = {name: version(name) for name in ("torch", "timm", "numpy", "pillow")}
+    return {"headstart": __version__, "python": platform.python_version(), **libraries}
 
 
 def finetune(job: Finetune, context: Context, folder: Path) -> None:

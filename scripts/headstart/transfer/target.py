@@ -5,6 +5,7 @@ from functools import cached_property
 from headstart.data.batches import ImageSet
 from headstart.data.packed import read_pack
 from headstart.data.splitting import SPLIT_FILE, Split, Subset
+from headstart.jobs.records import IMAGES_FILE
 from headstart.jobs.specs import Context, Transfer
 from headstart.models.checkpoints import distinct_checkpoints, load_source
 from headstart.models.network import Network
@@ -19,6 +20,7 @@ class Target:
         self.precision = precision(job.recipe, self.device)
         self.pack = read_pack(context.workspace.folder(job.pack))
         self.split = Split.read(context.workspace.folder(job.split) / SPLIT_FILE)
+        self.fingerprint = (context.workspace.folder(job.split) / IMAGES_FILE).read_text()
         self._source_folder = context.workspace.folder(job.source)
         self.card = Card.read(self._source_folder / CARD_FILE)
         self.size = job.recipe.image_size or self.card.image_size

@@ -2,6 +2,7 @@ channels:
   - conda-forge
 dependencies:
   - python>=3.11
+  - filelock>=3.24
   - h5py>=3.12
   - matplotlib-base>=3.9
   - mlxtend>=0.23

@@ -1,0 +1,43 @@
+"""Messages for a job that ran out of memory or of disk."""
+
+import errno
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from headstart.errors import InputError
+from headstart.jobs.specs import Context, Job
+
+# By their words, since torch, HDF5 and safetensors each raise errors of their own.
+_NO_DISK = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT))
+_NO_MEMORY = ("out of memory", "can't allocate memory", "_ALLOC_FAILED", "bad_alloc")
+
+
+def _less_memory(job: Job, context: Context) -> str:
+    recipe = getattr(getattr(job, "of", job), "recipe", None)
+    if recipe is None:
+        return "Run with fewer --cores."
+    advice = f"Lower the recipe's batch_size, which is {recipe.batch_size}, or its image_size."
+    if context.jobs_per_gpu > 1:
+        advice = f"Lower jobs_per_gpu, which is {context.jobs_per_gpu}, or else l{advice[1:]}"
+    return advice
+
+
+@contextmanager
+def shortages_explained(job: Job, context: Context) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        # Closing a file that could not be written may raise a vaguer error over the first.
+        text = f"{error} {error.__context__}"
+        if any(words in text for words in _NO_DISK):
+            raise InputError(
+                f"the disk that holds {context.workspace.folder(job.id).parent} is full. Make "
+                "room, and run the same command again: no finished work is lost."
+            ) from None
+        if isinstance(error, MemoryError) or any(words in text for words in _NO_MEMORY):
+            advice = _less_memory(job, context)
+            raise InputError(f"a {job.step} job ran out of memory. {advice}") from None
+        raise

@@ -1,0 +1,35 @@
+"""The partial step: fits.csv and the tables from the fits that have finished so far."""
+
+import shutil
+
+from headstart.analysis.fits import read_fits, write_fits
+from headstart.jobs.specs import Context, DrawTable, Partial
+from headstart.jobs.workspace import Workspace
+from headstart.report.tables import SHEETS, Sheet, write_sheet
+
+
+def _so_far(table: DrawTable, workspace: Workspace) -> Sheet | None:
+    if not table.cells or read_fits(table.cells, workspace).empty:
+        return None
+    if not all(workspace.folder(c.job).exists() for own in table.probes.values() for c in own):
+        table = table.model_copy(update={"probes": {}, "probed": None})
+    jobs = {cell.job for cell in table.cells}
+    done = sum(workspace.folder(job).exists() for job in jobs)
+    sheet = SHEETS[table.kind](table, workspace)
+    warning = (
+        f"PARTIAL: {done} of its {len(jobs)} jobs have finished, so cells may rest on different "
+        "seeds."
+    )
+    numbers = sheet.numbers.assign(partial=True)
+    return sheet._replace(caption=f"{warning} {sheet.caption}", numbers=numbers)
+
+
+def draw_partial(job: Partial, context: Context) -> None:
+    workspace = context.workspace
+    shutil.rmtree(workspace.partial, ignore_errors=True)
+    fits = read_fits(job.cells, workspace)
+    write_fits(workspace.partial / "fits.csv", fits)
+    for table in job.tables:
+        if sheet := _so_far(table, workspace):
+            write_sheet(sheet, [workspace.partial / path.name for path in table.files(workspace)])
+    print(f"{len(fits)} fits have finished. Their tables are in {workspace.partial}.")

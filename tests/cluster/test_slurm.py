@@ -1,0 +1,69 @@
+from pathlib import Path
+
+import pandas as pd
+
+from builders import read_fits, run, study, write_study
+from commands import command
+from headstart.jobs.specs import STEPS
+
+
+def rule_of(record):
+    return record["Comment"].split("_")[1]
+
+
+def on_slurm(content):
+    return command("headstart", "run", write_study(content), "--profile", "slurm")
+
+
+def test_the_default_study_asks_for_gpus_only_to_train(slurm, checkout):
+    command("snakemake", "--profile", "slurm")
+    assert set(read_fits("digits")["status"]) == {"ok"}
+    assert Path("results/digits/figures/fig6.pdf").exists()
+
+    records = slurm()
+    assert {record["JobState"] for record in records} == {"COMPLETED"}
+    assert {rule_of(record) for record in records} == {"pack", "check", "pretrain", "finetune"}
+    for record in records:
+        assert ("gpu" in record.get("TresPerJob", "")) == STEPS[rule_of(record)].trains
+    assert len(records) < len(list(Path("results/digits/work/finetune").glob("*/job.json"))) / 4
+
+
+def test_the_account_partitions_and_gpu_type_reach_slurm(slurm, workdir):
+    settings = {"account": "lab", "partition": "other", "cpu_partition": "main"}
+    content = study(targets="low") | {"device": "auto"}
+    on_slurm(content | {"slurm": settings | {"gpu_type": "standin"}})
+    asked = {rule_of(r): (r["Account"], r["Partition"], r.get("TresPerJob")) for r in slurm()}
+    assert asked == {
+        **dict.fromkeys(["pack", "check"], ("lab", "main", None)),
+        **dict.fromkeys(["pretrain", "finetune"], ("lab", "other", "gres:gpu:standin:1")),
+    }
+
+
+SLOW_DISK = """
+import sys, time
+if "headstart.step" in sys.orig_argv:
+    from headstart.training import snapshot
+    save = snapshot.save_tensors
+    snapshot.save_tensors = lambda *given: (save(*given), time.sleep(1))
+"""
+
+
+def test_a_job_that_hits_its_time_limit_resumes(slurm, checkout):
+    """Each of 110 steps is made to take a second. Slurm ends a job of one minute after 60 to 90
+    seconds, so no attempt could finish alone."""
+    content = study(targets="low", recipe={"epochs": 55, "batch_size": 6, "image_size": 8})
+    run(content | {"name": "undisturbed"})
+    Path("scripts/sitecustomize.py").write_text(SLOW_DISK)
+    Path("results/mini/work").mkdir(parents=True)
+    for step in ("pack", "check", "split", "pretrain"):
+        Path("results/undisturbed/work", step).rename(Path("results/mini/work", step))
+    limited = write_study(content | {"slurm": {"max_minutes": 1}, "save_minutes": 1e-9})
+    command("snakemake", "--profile", "slurm", "--configfile", limited)
+
+    *stopped, last = records = slurm()
+    assert {record["JobState"] for record in stopped} == {"TIMEOUT"}
+    assert last["JobState"] == "COMPLETED"
+    assert not any("TresPerJob" in record for record in records)  # as the study says device: cpu
+    assert int(last["MinMemoryNode"][:-1]) > int(stopped[0]["MinMemoryNode"][:-1])
+    ours, undisturbed = (read_fits(n).drop(columns="seconds") for n in ("mini", "undisturbed"))
+    pd.testing.assert_frame_equal(ours, undisturbed)
