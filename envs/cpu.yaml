@@ -4,6 +4,7 @@ dependencies:
   - python>=3.11
   - filelock>=3.24
   - h5py>=3.12
+  - jinja2>=3.1
   - matplotlib-base>=3.9
   - mlxtend>=0.23
   - numpy>=2.0

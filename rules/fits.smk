@@ -36,6 +36,25 @@ rule finetune:
         BUNDLE
 
 
+rule select:
+    """Choose a source and a checkpoint from the target's training images alone."""
+    input:
+        needs_of("select"),
+    output:
+        receipt_of("select"),
+    log:
+        log_of("select"),
+    conda:
+        environment
+    threads: study.threads
+    resources:
+        **resources_of("select", trains=True),
+    params:
+        jobs=bundle_of("select"),
+    shell:
+        BUNDLE
+
+
 rule represent:
     """Compute the features and attention maps that TRED's Figures 3 to 5 show."""
     input:

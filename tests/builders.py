@@ -9,6 +9,7 @@ import yaml
 from PIL import Image
 
 from headstart.data.batches import ImageSet
+from headstart.data.bits import encode_rows
 from headstart.data.packed import PackedImages
 from headstart.data.splitting import Subset
 from headstart.jobs.plan import Plan
@@ -18,10 +19,13 @@ from headstart.models.network import Network
 from headstart.step import run_in_turn
 from headstart.study.card import Card
 from headstart.study.declarations import declaration, declarations
+from headstart.study.recipe import Recipe
 from headstart.study.schema import Study
 
 METHODS = list(declarations())
 CPU = torch.device("cpu")
+SHORT = Recipe(epochs=2, batch_size=4, lr=0.05)
+PENALTIES = [name for name in METHODS if declaration(name).alphas and name != "probe"]
 
 
 def study(**experiment):
@@ -130,3 +134,23 @@ def prepared(method, model="wrn-10-1", size=8, device=CPU, precision=torch.float
     options = {**declaration(method).options, **options}
     disentangler = disentangler.to(device).requires_grad_(False).eval()
     return method_class(method)(Task(source, images, 3, 0, options, disentangler))
+
+
+def trained(method, alpha, recipe=SHORT):
+    student, epochs = method.fit(recipe, alpha)
+    for _ in epochs:
+        pass
+    return student
+
+
+def fits_of(*rows):
+    """Rows as the analysis reads them. A fit gets the first of 1,000 test images right."""
+    defaults = {
+        **{"experiment": "e", "target": "t", "source": "s", "checkpoint": "weights", "spc": "5"},
+        **{"source_net": 0, "source_epoch": 0, "source_best": False, "seed": 0, "n_train": 10},
+        **{"method": "none", "alpha_scale": 1.0, "status": "ok", "peak_test_accuracy": None},
+        **{"variant": "", "picked": False, "at_edge": "", "balanced_accuracy": 0},
+        "scored": encode_rows(range(1000), 1000),
+    }
+    fits = pd.DataFrame([{**defaults, **row} for row in rows])
+    return fits.assign(right=[encode_rows(range(int(10 * a)), 1000) for a in fits["accuracy"]])

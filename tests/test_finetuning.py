@@ -8,8 +8,11 @@ from builders import METHODS, jobs_of, plan_of, run, study
 from headstart.data.packed import read_pack
 from headstart.data.splitting import SPLIT_FILE, Split
 from headstart.jobs.records import Fit, FoldScore
+from headstart.methods import base
+from headstart.study.declarations import declaration
 from headstart.transfer import finetuning
-from headstart.transfer.finetuning import CheckpointFits, best_alpha
+from headstart.transfer.crossvalidation import cross_validate, merit
+from headstart.transfer.finetuning import CheckpointFits
 from headstart.transfer.target import Target
 
 
@@ -24,7 +27,8 @@ def fold_scores(content):
 
 def counted(monkeypatch, name, fail_at=None):
     """Notes the arguments of each call to a function of the finetune step."""
-    calls, original = [], getattr(finetuning, name)
+    module = base if name == "train" else finetuning
+    calls, original = [], getattr(module, name)
 
     def wrapper(*args, **kwargs):
         if len(calls) + 1 == fail_at:
@@ -32,7 +36,7 @@ def counted(monkeypatch, name, fail_at=None):
         calls.append(args)
         return original(*args, **kwargs)
 
-    monkeypatch.setattr(finetuning, name, wrapper)
+    monkeypatch.setattr(module, name, wrapper)
     return calls
 
 
@@ -44,7 +48,7 @@ def test_relabelling_the_test_set_changes_no_choice(workdir, digits):
     chosen = ["method", "source_epoch", "alpha", "cv_accuracy"]
     pd.testing.assert_frame_equal(before[chosen], after[chosen])
     assert fold_scores(content) == scores
-    assert len(scores) == 8 * 2 * 3
+    assert len(scores) == 2 * sum(len(declaration(name).alphas) for name in METHODS)
     assert not before["accuracy"].equals(after["accuracy"])
 
 
@@ -58,7 +62,7 @@ def test_no_folds_preparation_sees_its_held_out_images(workdir, digits, method):
         plan = plan_of(content)
         [job] = jobs_of(plan, "finetune")
         fits = CheckpointFits(job, plan.context, Target(job, plan.context), "3", workdir)
-        methods = {name: fits._method(name) for name in ("fold0", "fold1", "all")}
+        methods = {name: fits.method(name) for name in ("fold0", "fold1", "all")}
         return (
             plan,
             job,
@@ -90,11 +94,13 @@ def test_no_folds_preparation_sees_its_held_out_images(workdir, digits, method):
 
 
 def test_the_best_alpha_has_most_right_and_then_the_lowest_loss():
-    def scores(alpha, correct, loss):
-        return [FoldScore(alpha=alpha, images=10, correct=c, loss=loss) for c in correct]
+    correct, loss = {1: [9, 1], 2: [6, 6], 3: [5, 7]}, {1: 0.1, 2: 0.9, 3: 0.8}
 
-    choice = best_alpha([*scores(1, [9, 1], 0.1), *scores(2, [6, 6], 0.9), *scores(3, [5, 7], 0.8)])
-    assert (choice.alpha, choice.cv_accuracy) == (3, 60)
+    def score(fold, alpha):
+        return FoldScore(alpha=alpha, images=10, correct=correct[alpha][fold], loss=loss[alpha])
+
+    best, scores = cross_validate([1, 2, 3], 2, score)
+    assert (best, merit(scores[best])[0]) == (3, 60)
 
 
 def test_predictions_give_the_reported_accuracy(workdir, digits):

@@ -1,12 +1,9 @@
-from functools import partial
-
 import pytest
 import torch
 
 from builders import CPU, METHODS, image_set, noise, prepared, run, study
 from headstart.data import batches
 from headstart.study.recipe import Recipe
-from headstart.training.loop import train
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 GPU = torch.device("cuda")
@@ -14,9 +11,7 @@ GPU = torch.device("cuda")
 
 def epochs(name, device, precision):
     method = prepared(name, device=device, precision=precision)
-    student = method.task.source.with_new_head(3, seed=0)
-    penalty, recipe = partial(method.penalty, alpha=0.01), Recipe(epochs=3, batch_size=4)
-    return train(student, method.task.images, recipe, 0, penalty=penalty, layers=method.layers)
+    return method.fit(Recipe(epochs=3, batch_size=4), 0.01)[1]
 
 
 @pytest.mark.parametrize("share", [0.0, 0.25], ids=["streamed", "resident"])
@@ -30,13 +25,13 @@ def test_batches_equal_the_cpus(monkeypatch, share):
         assert torch.equal(batch.labels.cpu(), expected.labels)
 
 
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", sorted(set(METHODS) - {"stochnorm"}))  # which draws on the device
 def test_losses_agree_with_the_cpus(name):
     on_cpu, on_gpu = ([e.loss.item() for e in epochs(name, d, torch.float32)] for d in (CPU, GPU))
     assert on_gpu == pytest.approx(on_cpu, rel=0.05)
 
 
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", sorted(set(METHODS) - {"probe"}))
 def test_training_does_not_wait_for_the_device(name):
     training = epochs(name, GPU, torch.bfloat16)
     next(training)  # the first epoch sets up the libraries

@@ -5,7 +5,7 @@ import timm
 import torch
 from safetensors.torch import save_file
 
-from builders import METHODS, jobs_of, network, plan_of, prepared, run, study
+from builders import METHODS, PENALTIES, jobs_of, network, plan_of, prepared, run, study, trained
 from headstart.errors import InputError
 from headstart.models.checkpoints import IMPORTED, checkpoint_file, load_source
 from headstart.training.loop import Step
@@ -30,16 +30,27 @@ def test_vgg16_has_thirteen_convolutions_and_two_linear_layers():
 
 
 @pytest.mark.parametrize("model", ["test_resnet", "test_efficientnet", "test_convnext", "test_vit"])
-def test_every_method_has_a_gradient_or_refuses_the_model(model):
-    for name in set(METHODS) - {"none"}:
-        if (name, model) == ("delta", "test_vit"):
-            with pytest.raises(InputError, match="no convolutions"):
+def test_every_method_trains_or_refuses_the_model(model):
+    refused = {"test_convnext": ["stochnorm"], "test_vit": ["delta", "stochnorm"]}.get(model, [])
+    for name in METHODS:
+        if name in refused:
+            with pytest.raises(InputError, match=r"no convolutions|no BatchNorm"):
                 prepared(name, model, 64)
             continue
         method = prepared(name, model, 64)
-        student, batch = network(model, 64, seed=1), next(method.task.images.centred())
-        method.penalty(Step(batch, student, student(batch.images, method.layers)), 1.0).backward()
-        assert any(p.grad is not None and p.grad.any() for p in student.backbone.parameters()), name
+        student, batch = trained(method, 0.1), next(method.task.images.centred())
+        activations = student(batch.images, method.layers)
+        assert activations.logits.isfinite().all(), name
+        if name in PENALTIES and name != "stochnorm":
+            method.penalty(Step(batch, student, activations), 1.0).backward()
+            assert any(p.grad is not None and p.grad.any() for p in student.backbone.parameters())
+
+
+@pytest.mark.parametrize("method", ["cotuning", "lwf"])
+def test_a_method_that_needs_the_sources_classifier_refuses_weights_without_one(workdir, method):
+    torch.save(timm.create_model("test_vit", num_classes=0).state_dict(), "vit.pth")
+    with pytest.raises(InputError, match=f"{method} cannot be used .* own classifier"):
+        run(from_file("test_vit", "vit.pth", methods=method))
 
 
 @pytest.mark.parametrize("name", ["plain.pth", "wrapped.pth.tar", "weights.safetensors"])

@@ -20,7 +20,7 @@ ALPHA = 0.7
 
 def step_of(method):
     """A step of a student that has moved away from the source."""
-    student = method.task.source.with_new_head(3, seed=0).eval()
+    student = method.student(ALPHA).eval()
     with torch.no_grad():
         for parameter in student.parameters():
             parameter += 0.05 * torch.randn_like(parameter)

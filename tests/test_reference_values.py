@@ -26,14 +26,15 @@ def numbers_of(job, folder):
     if job.step == "split":
         return Split.read(folder / SPLIT_FILE).fold(0, 2)[1].rows[:4]
     if job.step == "finetune":
-        return Fit.read(next(folder.glob("fit-*.json"))).losses
+        fit = next(folder.glob("fit-*.json"))
+        return Fit.read(fit).losses or [pd.read_csv(fit.with_suffix(".csv"))["confidence"].mean()]
     return pd.read_csv(next(folder.glob("*.csv"))).iloc[-1, 1:].tolist()
 
 
 def test_numbers_change_only_with_a_version(workdir):
     # Few steps, so that rounding on another processor cannot grow.
     recipe = {"epochs": 3, "image_size": 12, "lr": 0.05, "precision": "float32"}
-    alphas = {name: declaration(name).alphas[-1] for name in METHODS if name != "none"}
+    alphas = {name: declaration(name).alphas[-1] for name in METHODS if declaration(name).alphas}
     content = study(methods=METHODS, alpha=alphas, recipe=recipe, checkpoints=0)
     content["sources"]["own"]["pretrain"] |= {"spc": 8, "recipe": recipe}
     run(content)

@@ -1,21 +1,13 @@
+import re
 from pathlib import Path
 
 import pandas as pd
 
-from builders import run, save_pictures, study
+from builders import fits_of, run, save_pictures, study
 from headstart.analysis.summaries import accuracy_summary, at_chosen_alpha, checkpoint_scores, gains
 from headstart.report import formats, source_epochs, tables
 from headstart.report.style import panels
 from headstart.study.outputs import Published
-
-
-def fits_of(*rows):
-    defaults = {
-        **{"experiment": "e", "target": "t", "source": "s", "checkpoint": "weights", "spc": "5"},
-        **{"source_net": 0, "source_epoch": 0, "source_best": False, "seed": 0, "n_train": 10},
-        **{"method": "none", "alpha_scale": 1.0, "status": "ok", "peak_test_accuracy": None},
-    }
-    return pd.DataFrame([{**defaults, **row} for row in rows])
 
 
 def test_table_2_has_means_spreads_and_an_average():
@@ -29,7 +21,7 @@ def test_table_2_has_means_spreads_and_an_average():
     )
     published = [Published(spc=5, values={"none": 1}), Published(values={"none": 2})]
     summary = tables.with_published(accuracy_summary(fits), "method", published)
-    assert tables.accuracy_grid(summary, published) == [
+    assert tables.accuracy_grid(summary, published, {}) == [
         ["Task", "No reg.", "TRED"],
         ["t, 5 per class", "52.00 ± 2.83 [1.00]", "30.00 ± 42.43 †"],
         ["t, 15%", "70.00", "–"],
@@ -109,3 +101,19 @@ def test_odd_class_names_stay_text_in_predictions_and_figures(workdir):
     assert set(predictions["label"]) == {"'=1+1", r"$\bad{$", "_é <b>"}
     assert not predictions["image"].str.startswith("=").any()
     assert Path("results/mini/figures/fig4.png").exists()
+
+
+def test_the_report_stands_alone_and_keeps_text_as_text(workdir):
+    Path("<b>.py").write_text(
+        "from headstart.methods.base import Method\nclass M(Method):\n    title = '<script>&'"
+    )
+    run(study(methods=["none", "<b>.py"], checkpoints="all", seeds=2, curves=True), "report")
+    page = Path("results/mini/report.html").read_text()
+    headings = re.findall(r"<h2[^>]*>(.*?)</h2>", page)
+    assert headings == ["Verdict", "Tables", "Figures", "Learning curves", "Cost", "Provenance"]
+    assert "&lt;script&gt;&amp;" in page
+    assert not re.search("<script|<b>", page)
+    assert all(
+        link.startswith(("#", "data:")) for link in re.findall(r'(?:src|href)="(.*?)"', page)
+    )
+    assert {"heat_map", "weight_norm", "table2"} <= set(re.findall(r"<h3>(.*?)</h3>", page))

@@ -17,6 +17,7 @@ from headstart.data.packed import read_pack
 from headstart.data.splitting import SPLIT_FILE, Split
 from headstart.jobs.plan import Plan
 from headstart.jobs.schedule import Schedule
+from headstart.methods import base
 from headstart.storage import file_sha256
 from headstart.study.load import load_study
 from headstart.training import pretraining
@@ -131,9 +132,9 @@ def test_a_changed_image_retrains_only_the_fits_that_use_it(workdir, digits, mon
     digits["x_train"][int(only_in_seed_1.removeprefix("x_train[")[:-1])] //= 2
     np.savez("digits.npz", **digits)
 
-    trained, train = [], finetuning.train
+    trained, train = [], base.train
     monkeypatch.setattr(pretraining, "train", None)
-    monkeypatch.setattr(finetuning, "train", lambda *a, **k: trained.append(a[3]) or train(*a, **k))
+    monkeypatch.setattr(base, "train", lambda *a, **k: trained.append(a[3]) or train(*a, **k))
     after = run(content)
     assert trained == [1]
     assert after["accuracy"][[0, 2]].tolist() == before["accuracy"][[0, 2]].tolist()

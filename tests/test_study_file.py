@@ -69,6 +69,20 @@ def test_a_file_as_people_type_it_equals_the_clean_one(tmp_path, old, new, encod
         ("[5,", "[5, 5,", "'5' is listed twice"),
         ("[0.001]", "[-1]", "greater than or equal to 0"),
         ("flip: false", "lr: nan", "recipe.lr: Input should be a finite number"),
+        (
+            "flip: false",
+            "lr: [1, 2]",
+            "lr takes one value. List several under the experiment's vary",
+        ),
+        ("    targets", "    vary: {lrr: [1]}\n    targets", "vary: unknown key 'lrr'. Did you"),
+        ("    targets", "    vary: {lr: [1, 1.0]}\n    targets", "lr=1 is listed twice"),
+        (
+            "    targets",
+            "    tune: {lr: [1, -1]}\n    targets",
+            "tune: lr: Input should be greater",
+        ),
+        ("    targets", "    tune: {image_size: [8, 9]}\n    targets", "listed under vary"),
+        ("none, l2sp", "none, absent.py", "absent.py: No such file"),
         ("flip: false", "precision: bf16", "Did you mean 'bfloat16'?"),
         ("flip: false", "epochs: 5, lr_drops: 5", "before the last epoch"),
         ("name: pets", "name: ../pets", "cannot be a name"),
@@ -138,10 +152,12 @@ def test_what_needs_torch_or_the_data_is_found_before_any_training(workdir, cont
 def test_a_study_without_named_outputs_gets_those_that_it_has_the_axes_for():
     def names(**changes):
         loaded = schema.Study.model_validate(study(**changes))
-        return [*loaded.named_tables(), *loaded.named_figures()]
+        return [
+            name for name in (*loaded.named_tables(), *loaded.named_figures()) if name != "verdicts"
+        ]
 
     assert names() == ["table2"]
-    assert names(checkpoints="all") == ["table2", "source_epochs"]
+    assert names(checkpoints="all") == ["table2", "source_epochs", "weight_norm"]
     assert names(methods=["none", "bss"], spc=[2, 4], alpha_scales=[1, 2]) == [
         *("table2", "fig2", "fig6")
     ]

@@ -1,27 +1,15 @@
 import copy
-from functools import partial
 
 import pytest
 import torch
 from torch.nn.functional import cross_entropy
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from builders import METHODS, image_set, network, noise, prepared
+from builders import METHODS, PENALTIES, SHORT, image_set, network, noise, prepared, trained
 from headstart.study.declarations import declaration
 from headstart.study.recipe import Recipe
 from headstart.training.loop import train
 from headstart.training.optimisers import Adam
-
-RECIPE = Recipe(epochs=2, batch_size=4, lr=0.05)
-REGULARIZERS = [name for name in METHODS if name != "none"]
-
-
-def fit(method, alpha):
-    student = method.task.source.with_new_head(3, seed=0)
-    penalty = partial(method.penalty, alpha=alpha)
-    for _ in train(student, method.task.images, RECIPE, 0, penalty=penalty, layers=method.layers):
-        pass
-    return student
 
 
 def are_equal(first, second):
@@ -29,15 +17,18 @@ def are_equal(first, second):
     return all(torch.equal(a, b) for a, b in pairs)
 
 
-@pytest.mark.parametrize("name", REGULARIZERS)
+@pytest.mark.parametrize("name", PENALTIES)
 def test_zero_strength_gives_exactly_nones_weights(name):
-    plain = fit(prepared("none"), 0.0)
-    assert are_equal(fit(prepared(name), 0.0), plain)
-    assert not are_equal(fit(prepared(name), declaration(name).alphas[-1]), plain)
+    plain = trained(prepared("none"), 0.0)
+    method = prepared(name, backbone_share=1)
+    off, on = (trained(method, alpha) for alpha in (0.0, declaration(name).alphas[-1]))
+    assert are_equal(off.backbone, plain.backbone)
+    assert are_equal(off.head, plain.head)
+    assert not are_equal(on.backbone, plain.backbone)
 
 
 def test_dropout_is_paired_between_methods():
-    plain, other = (fit(prepared(name, "vgg16", 16), 0.0) for name in ("none", "features"))
+    plain, other = (trained(prepared(name, "vgg16", 16), 0.0) for name in ("none", "features"))
     assert are_equal(plain, other)
 
 
@@ -45,12 +36,12 @@ def test_dropout_is_paired_between_methods():
 def test_the_source_stays_frozen(name):
     method = prepared(name)
     disentangler = copy.deepcopy(method.task.disentangler)
-    student, source = fit(method, 0.1), method.task.source
+    student, source = trained(method, 0.1), method.task.source
     assert are_equal(source, network())  # the state dict has BatchNorm's statistics
     assert are_equal(method.task.disentangler, disentangler)
     assert not any(module.training for module in source.modules())
     assert all(parameter.grad is None for parameter in source.parameters())
-    assert not are_equal(student.backbone, source.backbone)
+    assert are_equal(student.backbone, source.backbone) == (name == "probe")
 
 
 class Waits(TorchDispatchMode):
@@ -76,9 +67,9 @@ class Waits(TorchDispatchMode):
 
 @pytest.mark.parametrize("name", METHODS)
 def test_training_never_reads_a_value_back(name):
-    method = prepared(name)
+    student, epochs = prepared(name).fit(SHORT, 0.1)
     with Waits() as waits:
-        student = fit(method, 0.1)
+        list(epochs)
         assert waits.seen == []
         student.head.bias[0].item()
     assert waits.seen == ["_local_scalar_dense"]
@@ -87,11 +78,11 @@ def test_training_never_reads_a_value_back(name):
 @pytest.mark.parametrize("name", METHODS)
 def test_methods_train_in_bfloat16_with_float32_penalties(name):
     method = prepared(name, precision=torch.bfloat16)
-    student = fit(method, 0.01)
+    student = trained(method, 0.01)
     activations = student(next(method.task.images.centred()).images, method.layers)
     assert {t.dtype for t in (*activations[:3], *activations.layers)} == {torch.float32}
     assert activations.logits.isfinite().all()
-    assert not are_equal(student, fit(prepared(name), 0.01))
+    assert not are_equal(student, trained(prepared(name), 0.01))
 
 
 @pytest.mark.parametrize("decay_head", [False, True])
@@ -133,6 +124,6 @@ def test_adam_equals_pytorchs():
 
 
 def test_the_default_schedule_is_the_tred_papers():
-    assert [Recipe().rate(epoch) for epoch in (1, 25, 26, 40)] == pytest.approx(
+    assert [0.01 * Recipe().rate_share(step, 2) for step in (0, 49, 50, 79)] == pytest.approx(
         [0.01, 0.01, 0.001, 0.001]
     )

@@ -32,7 +32,7 @@ def test_a_whole_study_gives_every_output_and_the_same_fits_each_time(workdir):
     results, fits = Path("results/mini"), read_fits()
     assert fits[fits["experiment"] == "main"]["method"].tolist() == METHODS
     table = pd.read_csv(results / "tables/table2.csv")
-    assert table["mean"].tolist() == pytest.approx(fits["accuracy"][:9].tolist())
+    assert table["mean"].tolist() == pytest.approx(fits["accuracy"][: len(METHODS)].tolist())
     assert f"{table['mean'][0]:.2f}" in (results / "tables/table2.tex").read_text()
     for name in FIGURES:
         pdf = (results / f"figures/{name}.pdf").read_bytes()
@@ -40,6 +40,7 @@ def test_a_whole_study_gives_every_output_and_the_same_fits_each_time(workdir):
         assert b"/Type3" not in pdf
         assert len(Image.open(results / f"figures/{name}.png").getcolors(2**24)) > 100
 
+    assert "<h2" in (results / "report.html").read_text()
     assert "Nothing to be done" in headstart(content)
     again = run({**content, "name": "again"})  # in another process, and in another order
     pd.testing.assert_frame_equal(fits.drop(columns="seconds"), again.drop(columns="seconds"))

@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+import time
 import traceback
 from contextlib import suppress
 from importlib import import_module
@@ -45,11 +46,16 @@ def _fill_folder(job: Job, context: Context) -> None:
             return
         unfinished.mkdir(exist_ok=True)
         remove_leftovers(unfinished)
+        started = time.perf_counter()
         essence = twins.essence_of(job, workspace)
         if not twins.copy_twin(essence, workspace, unfinished):
             _runner(job)(job, context, unfinished)
-        settings = job.model_dump(mode="json")
-        Finished(step=job.step, essence=essence, settings=settings).write(unfinished / JOB_FILE)
+        Finished(
+            step=job.step,
+            essence=essence,
+            seconds=round(time.perf_counter() - started, 2),
+            settings=job.model_dump(mode="json"),
+        ).write(unfinished / JOB_FILE)
         twins.register(essence, job, workspace)
         unfinished.rename(folder)
         for snapshot in folder.glob("*.snapshot"):

@@ -71,7 +71,9 @@ CONF
 stop() {
     timeout 20 scancel --user "$(id -un)" || true
     for name in slurmd slurmctld munged; do
-        if [[ -s $dir/$name.pid ]]; then kill "$(<"$dir/$name.pid")" || true; fi
+        [[ -s $dir/$name.pid ]] || continue
+        kill "$(<"$dir/$name.pid")" || continue
+        for _ in {1..100}; do [[ -e $dir/$name.pid ]] && sleep 0.1; done || true
     done
 }
 

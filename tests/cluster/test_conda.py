@@ -17,6 +17,6 @@ def test_the_default_study_runs_in_conda_from_a_host_without_torch(checkout, tmp
     assert not list(host.parent.glob("lib/*/site-packages/torch"))
 
     command(host / "snakemake", "--cores", "2", "--use-conda", "--conda-prefix", tmp_path / "envs")
-    assert set(read_fits("digits")["status"]) == {"ok"}
+    assert read_fits("digits").query("experiment == 'main'")["accuracy"].mean() > 60
     assert Path("results/digits/figures/fig6.pdf").exists()
     assert "Nothing to be done" in command(host / "snakemake", "--cores", "2")

@@ -17,7 +17,7 @@ def on_slurm(content):
 
 def test_the_default_study_asks_for_gpus_only_to_train(slurm, checkout):
     command("snakemake", "--profile", "slurm")
-    assert set(read_fits("digits")["status"]) == {"ok"}
+    assert read_fits("digits").query("experiment == 'main'")["accuracy"].mean() > 60
     assert Path("results/digits/figures/fig6.pdf").exists()
 
     records = slurm()

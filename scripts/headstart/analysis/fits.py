@@ -5,25 +5,30 @@ from pathlib import Path
 
 import pandas as pd
 
+from headstart.analysis.tasks import TASK
 from headstart.jobs.records import PROBE_FILE, Fit, ProbeScores
 from headstart.jobs.specs import Cell, Collect, Context
 from headstart.jobs.workspace import Workspace
-from headstart.storage import write_text
+from headstart.storage import spreadsheet_text, write_text
 from headstart.study.outputs import PROBED
 
 COLUMNS = [
     *("experiment", "source", "source_net", "source_epoch", "target", "spc", "method", "alpha"),
     *("seed", "accuracy", "n_train", "n_test", "seconds", "status", "checkpoint", "source_best"),
-    *(
-        "alpha_scale",
-        "cv_accuracy",
-        "peak_test_accuracy",
-        "scored_on",
-        "device",
-        "precision",
-        "predictions",
-    ),
+    *("variant", "tuned", "alpha_scale", "at_edge", "cv_accuracy", "picked", "balanced_accuracy"),
+    *("peak_test_accuracy", "scored_on", "device", "precision", "predictions"),
 ]
+_FOR_ANALYSIS = ["picks", "cv_loss", "scored", "right", "losses", "accuracies", "versions"]
+_SCORES = [name for name in (*COLUMNS, "cv_loss") if name.endswith(("accuracy", "loss"))]
+
+
+def _picked(fits: pd.DataFrame) -> pd.Series:
+    """Of each subset's methods, the one that did best in cross-validation."""
+    ranked = fits[fits["picks"].astype(bool)].sort_values(
+        ["cv_accuracy", "cv_loss"], ascending=[False, True], kind="stable"
+    )
+    best = ranked.drop_duplicates([*TASK, "source_net", "seed"])
+    return pd.Series(fits.index.isin(best.index), fits.index)
 
 
 def read_fits(cells: Iterable[Cell], workspace: Workspace) -> pd.DataFrame:
@@ -32,20 +37,20 @@ def read_fits(cells: Iterable[Cell], workspace: Workspace) -> pd.DataFrame:
         folder = workspace.folder(cell.job)
         folder = folder if folder.exists() else workspace.unfinished(cell.job)  # for `partial`
         fits = {path: Fit.read(path) for path in folder.glob("fit-*.json")}
+        within = folder.relative_to(workspace.results).as_posix()
         for path in sorted(fits, key=lambda p: (fits[p].source_epoch or 0, fits[p].alpha_scale)):
-            predictions = path.with_suffix(".csv").relative_to(workspace.results).as_posix()
             peak = max(fits[path].accuracies, default=None)
-            own = {"predictions": predictions, "peak_test_accuracy": peak}
-            rows.append({**dict(cell), **dict(fits[path]), **own})
-    frame = pd.DataFrame(rows, columns=COLUMNS)
-    return frame.astype(
-        {"source_epoch": "Int64", "cv_accuracy": float, "peak_test_accuracy": float}
-    )
+            own = {"predictions": f"{within}/{path.stem}.csv", "peak_test_accuracy": peak}
+            rows.append({**vars(cell), **vars(fits[path]), **own})
+    frame = pd.DataFrame(rows, columns=[*COLUMNS, *_FOR_ANALYSIS])
+    frame = frame.astype({"source_epoch": "Int64", **dict.fromkeys(_SCORES, float)})
+    return frame.assign(picked=_picked(frame))
 
 
 def write_fits(path: Path, fits: pd.DataFrame) -> None:
-    fits = fits.round({column: 4 for column in COLUMNS if column.endswith("accuracy")})
-    write_text(path, fits.to_csv(index=False, lineterminator="\n"))
+    shown = fits.round(dict.fromkeys(_SCORES, 4))[COLUMNS]
+    shown = shown.assign(method=shown["method"].map(spreadsheet_text))  # a path may start with -
+    write_text(path, shown.to_csv(index=False, lineterminator="\n"))
 
 
 def collect(job: Collect, context: Context) -> None:
@@ -65,5 +70,7 @@ def read_probes(
                 rows.append({**dict(cell), "method": PROBED[-1], "accuracy": scores.untouched})
     checkpoints = fits[["experiment", "source", "checkpoint"]].drop_duplicates()
     return (
-        pd.DataFrame(rows).merge(checkpoints).assign(alpha_scale=1, source_best=False, status="ok")
+        pd.DataFrame(rows)
+        .merge(checkpoints)
+        .assign(alpha_scale=1, source_best=False, status="ok", picked=False)
     )

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from headstart.analysis.tasks import TASK, by_checkpoint, preferred_checkpoint, task_names
-from headstart.study.declarations import declaration
+from headstart.analysis.tasks import TASK, by_checkpoint, in_words, preferred_checkpoint, task_names
+from headstart.study.experiment import PICKED
 from headstart.study.inputs import BEST
 from headstart.study.outputs import BASELINES, STAGES
 
@@ -15,7 +15,9 @@ SCORES = {"at the end": "accuracy", PEAK: "peak_test_accuracy"}
 
 
 def at_chosen_alpha(fits: pd.DataFrame) -> pd.DataFrame:
-    return by_checkpoint(fits[fits["alpha_scale"] == 1])
+    """A fit that cross-validation picked among the methods is listed under `picked` too."""
+    fits = fits[fits["alpha_scale"] == 1]
+    return by_checkpoint(pd.concat([fits, fits[fits["picked"]].assign(method=PICKED)]))
 
 
 def accuracy_summary(fits: pd.DataFrame) -> pd.DataFrame:
@@ -26,6 +28,7 @@ def accuracy_summary(fits: pd.DataFrame) -> pd.DataFrame:
     return groups.agg(
         mean=("accuracy", "mean"),
         sd=("accuracy", "std"),
+        balanced=("balanced_accuracy", "mean"),
         fits=("accuracy", "size"),
         diverged=("diverged", "sum"),
     ).reset_index()
@@ -83,7 +86,7 @@ def with_source_epochs(fits: pd.DataFrame) -> pd.DataFrame:
     fits = at_chosen_alpha(fits[fits["source_epoch"].notna()])
     names = task_names(fits, [column for column in TASK if column != "checkpoint"])
     if fits["method"].nunique() > 1:
-        names += ", " + fits["method"].map(lambda method: declaration(method).title)
+        names += ", " + fits["method"].map(lambda method: in_words("method", method))
     return fits.assign(task=names)
 
 

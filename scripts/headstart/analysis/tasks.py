@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from headstart.study.declarations import declaration
+from headstart.study.experiment import PICKED
 from headstart.study.inputs import BEST
 
-TASK = ["experiment", "target", "source", "checkpoint", "spc"]
+TASK = ["experiment", "target", "source", "checkpoint", "spc", "variant"]
 
 
 def by_checkpoint(fits: pd.DataFrame) -> pd.DataFrame:
@@ -16,17 +18,23 @@ def by_checkpoint(fits: pd.DataFrame) -> pd.DataFrame:
     """
     is_double = fits["source_best"] & (fits["checkpoint"] != BEST)
     both = pd.concat([fits, fits[is_double].assign(checkpoint=BEST)], ignore_index=True)
-    place = both.groupby(["experiment", "target", "source", "spc"], sort=False).ngroup()
+    place = both.groupby(["experiment", "target", "source", "spc", "variant"], sort=False).ngroup()
     order = both.assign(place=place, is_best=both["checkpoint"] == BEST)
     return both.loc[order.sort_values(["place", "is_best"], kind="stable").index]
 
 
-def _words(column: str, value: str) -> str:
+def in_words(column: str, value: str) -> str:
+    if column == "method":
+        return "Picked by CV" if value == PICKED else declaration(value).title
     if column == "spc":
         return {"all": "all images"}.get(value, value if "%" in value else f"{value} per class")
     if column == "checkpoint":
         return f"epoch {value}" if value.isdecimal() else {BEST: "best epoch"}.get(value, "")
-    return f"from {value}" if column == "source" else value
+    return value
+
+
+def _in_a_name(column: str, value: str) -> str:
+    return f"from {value}" if column == "source" else in_words(column, value)
 
 
 def task_names(fits: pd.DataFrame, columns: Sequence[str] = TASK) -> pd.Series:
@@ -38,7 +46,7 @@ def task_names(fits: pd.DataFrame, columns: Sequence[str] = TASK) -> pd.Series:
     if tasks.duplicated(telling).any():
         telling.append("experiment")
     names = [
-        ", ".join(filter(None, map(_words, telling, values)))
+        ", ".join(filter(None, map(_in_a_name, telling, values)))
         for values in fits[telling].itertuples(index=False)
     ]
     return pd.Series(names, index=fits.index)

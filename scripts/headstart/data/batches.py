@@ -46,6 +46,14 @@ class ImageSet:
         table = torch.from_numpy(np.column_stack([offsets, shapes, subset.labels]))
         return cls(pixels, table, size, device)
 
+    @classmethod
+    def random(cls, count: int, size: int, classes: int, device: torch.device) -> "ImageSet":
+        """For trying code out, and for timing it."""
+        pixels = torch.randint(256, (count * size**2, 3), dtype=torch.uint8)
+        rows = [[i * size**2, size, size, i % classes] for i in range(count)]
+        held = pixels.to(device) if device.type == "cuda" else pixels.numpy()
+        return cls(held, torch.tensor(rows), size, device)
+
     def __len__(self) -> int:
         return len(self.table)
 

@@ -35,9 +35,13 @@ class Split(Record):
     train: Subset  # class after class, each in its seeded order
     scored: Subset
 
+    def held_out(self, index: int, count: int) -> list[bool]:
+        """For each training image. Dealing in turn keeps the classes' shares."""
+        return [place % count == index for place in range(len(self.train.rows))]
+
     def fold(self, index: int, count: int) -> tuple[Subset, Subset]:
-        """A fold's training and held-out images. Dealing in turn keeps the classes' shares."""
-        held = [place % count == index for place in range(len(self.train.rows))]
+        """A fold's training and held-out images."""
+        held = self.held_out(index, count)
         return self.train.where([not is_held for is_held in held]), self.train.where(held)
 
     def fingerprint(self, pack: PackedImages) -> str:

@@ -1,6 +1,7 @@
 """Each job's fits, seconds and bytes, from its sizes and from timings on this device."""
 
 from math import ceil
+from statistics import fmean
 from typing import NamedTuple, TypeVar
 
 from headstart.estimate.sizes import PackSize, pack_size, split_size
@@ -94,15 +95,20 @@ class Estimator:
         model, recipe = self._model(job.source), job.recipe
         timer, (whole, scored) = self._timer(model, recipe), self._split(job.split)
 
-        def fit(images: float, evaluated: float) -> float:
+        def fit(images: float, evaluated: float, recipe: Recipe) -> float:
             epoch = timer.step(job.method.name).seconds(
                 _steps(images, recipe), images * recipe.repeat
             )
             return recipe.epochs * epoch + evaluated * timer.forward
 
         *folds, _ = sets = self._training_sets(job)
-        seconds = len(job.alpha_scales) * fit(whole, scored * (recipe.epochs if job.curves else 1))
-        seconds += len(job.alphas) * sum(fit(images, whole - images) for images in folds)
+        recipes = [*job.tunings.values()] or [recipe]
+        scorings = recipe.epochs if job.curves else 1
+        seconds = len(job.alpha_scales) * fit(whole, scored * scorings, recipes[0])
+        cv_fits, field = 0, len(job.alphas) * len(recipes)
+        for images in folds:
+            seconds += field * fmean(fit(images, whole - images, own) for own in recipes)
+            cv_fits, field = cv_fits + field, ceil(field / 2) if job.drop_losers else field
         if job.method.name == DELTA.name:
             most = job.method.options["attention_images"]
             seconds += sum(n * timer.forward + min(n, most) * timer.attention for n in sets)
@@ -112,8 +118,24 @@ class Estimator:
             seconds=self._start(model) + checkpoints * (timer.building + seconds),
             disk=final_fits * scored * PREDICTION_BYTES,
             final_fits=final_fits,
-            cv_fits=checkpoints * job.folds * len(job.alphas),
+            cv_fits=checkpoints * cv_fits,
         )
+
+    def _select(self, job: specs.Select) -> Cost:
+        looking, fits = 0.0, []
+        for of in job.of:
+            timer, (images, _) = (
+                self._timer(self._model(of.source), of.recipe),
+                self._split(of.split),
+            )
+            looking += (count := len(of.checkpoints) or 1) * (
+                timer.building + images * timer.forward
+            )
+            shown = (job.settings.folds - 1) * images * job.settings.epochs_of(of.recipe)
+            fits += count * [timer.step("none").seconds(_steps(shown, of.recipe), shown)]
+        leaders = job.settings.leaders_of(len(fits))
+        start = self._start(self._model(job.of[0].source))
+        return Cost(start + looking + leaders * fmean(fits), cv_fits=leaders * job.settings.folds)
 
     def _looking(self, of: specs.Disentangle, images: int) -> Cost:
         model = self._model(of.source)
@@ -138,6 +160,8 @@ class Estimator:
                 return self._disentangle(job)
             case specs.Finetune():
                 return self._finetune(job)
+            case specs.Select():
+                return self._select(job)
             case specs.Represent():
                 return self._looking(job.of, min(MOST_IMAGES, self._split(job.of.split)[1]))
             case specs.Probe():

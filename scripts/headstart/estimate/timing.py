@@ -15,14 +15,14 @@ from headstart.data.batches import ImageSet
 from headstart.methods.base import Method, Task, method_class
 from headstart.methods.delta import DELTA
 from headstart.methods.disentangler import Disentangler
-from headstart.methods.filter_importance import IMAGES_AT_ONCE, traced, without_each_filter
+from headstart.methods.filter_importance import IMAGES_AT_ONCE, without_each_filter
 from headstart.methods.tred import disentangler_losses
+from headstart.models.graph import traced
 from headstart.models.network import Network
 from headstart.study.card import Card
 from headstart.study.declarations import declaration
 from headstart.study.recipe import Disentangling, Recipe
 from headstart.training.evaluation import evaluate
-from headstart.training.loop import train
 from headstart.training.optimisers import Adam
 
 CLASSES = 10
@@ -74,10 +74,7 @@ class Timer:
         self._disentangling: dict[str, StepCost] = {}
 
     def _images(self, number: int) -> ImageSet:
-        pixels = torch.randint(256, (number * self.size**2, 3), dtype=torch.uint8)
-        rows = [[i * self.size**2, self.size, self.size, i % CLASSES] for i in range(number)]
-        held = pixels.to(self.device) if self.device.type == "cuda" else pixels.numpy()
-        return ImageSet(held, torch.tensor(rows), self.size, self.device)
+        return ImageSet.random(number, self.size, CLASSES, self.device)
 
     def _seconds(self, work: Callable[[], object]) -> float:
         """After one call to warm up."""
@@ -123,10 +120,7 @@ class Timer:
             task = Task(self.source, images, CLASSES, 0, declaration(name).options, frozen)
             method = (_EvenDELTA if name == DELTA.name else method_class(name))(task)
             recipe = Recipe(epochs=10**6, batch_size=len(images), lr=1e-6)
-            student = self.source.with_new_head(CLASSES, 0)
-            penalty = partial(method.penalty, alpha=1e-6)
-            epochs = train(student, images, recipe, 0, penalty=penalty, layers=method.layers)
-            return partial(next, epochs)
+            return partial(next, method.fit(recipe, 1e-6)[1], None)
 
         if name not in self._steps:
             self._steps[name] = self._cost(step_of)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from headstart.jobs.grid import Grid, Point, folds
+from headstart.jobs.grid import Grid, Point, folds, method_choice
 from headstart.jobs.specs import Check, ModelUse, Pretrain, Split, SplitUse
 from headstart.jobs.workspace import JobId
 
@@ -22,13 +22,17 @@ def _uses(grid: Grid, point: Point) -> Iterable[ModelUse | SplitUse]:
 
     key, experiment = f"experiments.{point.experiment}", grid.study.experiments[point.experiment]
     most_folds = max(folds(experiment, point, method) for method in experiment.methods)
+    most_folds = max(most_folds, experiment.select.folds if experiment.select else 0)
     yield _split_use(grid, key, shared.split, most_folds)
+    tunings = [shared.recipe.combinations(experiment.tuned(name)) for name in experiment.methods]
     yield ModelUse(
         key=key,
         model=source.model,
         weights=None if isinstance(source, Pretrain) else source.id,
         image_size=shared.recipe.image_size,
-        methods=experiment.methods,
+        methods=[method_choice(experiment, method) for method in experiment.methods],
+        frozen_stages=max(recipe.frozen_stages for own in tunings for recipe in own.values()),
+        rescales=shared.recipe.rescale is not None,
     )
 
 

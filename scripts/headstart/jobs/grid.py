@@ -19,8 +19,17 @@ from headstart.study.recipe import Recipe, short_side
 from headstart.study.schema import Study
 
 SomeJob = TypeVar("SomeJob", bound=specs.Job)
-# The settings of a recipe that decide which batches a network sees.
-_BATCH_SETTINGS = {"batch_size", "repeat", "image_size", "resize", "shift", "flip", "precision"}
+# The settings of a recipe that decide which maps the source gives.
+_BATCH_SETTINGS = {
+    "batch_size",
+    "repeat",
+    "image_size",
+    "resize",
+    "shift",
+    "flip",
+    "precision",
+    "rescale",
+}
 
 
 @dataclass(frozen=True)
@@ -32,9 +41,10 @@ class Point:
     net: int
     target: str
     spc: str
+    variant: str
     seed: int
 
-    def cell(self, job: JobId) -> specs.Cell:
+    def cell(self, job: JobId, method: str = "", picks: bool = False) -> specs.Cell:
         return specs.Cell(
             job=job,
             experiment=self.experiment,
@@ -42,6 +52,9 @@ class Point:
             source_net=self.net,
             target=self.target,
             spc=self.spc,
+            variant=self.variant,
+            method=method,
+            picks=picks,
         )
 
 
@@ -55,6 +68,7 @@ class Grid:
         self.counts: dict[str, Counts] = {}  # roughly, of the users' folders, by fingerprint
         self._fingerprints: dict[str, str] = {}
         self._packs: dict[object, JobId] = {}
+        self._variants = {name: own.variants() for name, own in study.experiments.items()}
 
     def add(self, job: SomeJob) -> SomeJob:
         self.jobs.setdefault(job.id, job)
@@ -62,12 +76,10 @@ class Grid:
 
     def points(self, name: str) -> Iterator[Point]:
         experiment = self.study.experiments[name]
-        for source, target, spc in product(experiment.sources, experiment.targets, experiment.spc):
-            pretrain = self.study.source(source).pretrain
-            for net, seed in product(
-                range(pretrain.nets if pretrain else 1), range(experiment.seeds)
-            ):
-                yield Point(name, source, net, target, spc, seed)
+        axes = experiment.sources, experiment.targets, experiment.spc, self._variants[name]
+        for source, target, spc, variant in product(*axes):
+            for net, seed in product(range(self.study.nets(source)), range(experiment.seeds)):
+                yield Point(name, source, net, target, spc, variant, seed)
 
     def _local(self, key: str, path: str | None) -> dict[str, Any]:
         if path is None:
@@ -155,7 +167,7 @@ class Grid:
         """What all jobs at a point have in common. It is not itself a job to run."""
         experiment = self.study.experiments[point.experiment]
         source = self.source(point.source, point.net)
-        recipe = experiment.recipe
+        recipe = self._variants[point.experiment][point.variant]
         if isinstance(source, specs.Pretrain):
             recipe = _sized(recipe, source.recipe.image_size)
         split = specs.Split(
@@ -188,22 +200,19 @@ class Grid:
 
     def finetune(self, point: Point, shared: specs.Transfer, method: str) -> specs.Finetune:
         experiment = self.study.experiments[point.experiment]
-        declared = declaration(method)
-        alphas = experiment.alphas(method)
+        tuned = experiment.tuned(method)
         own_folds = folds(experiment, point, method)
         alpha_from = None
-        if len(alphas) > 1 and not own_folds:
+        if experiment.cross_validates(method) and not own_folds:
             first = replace(point, seed=0)
             alpha_from = self.finetune(first, self.transfer(first), method).id
         disentangler = self.disentangler(point, shared, method)
         job = specs.Finetune(
             **shared.fields(folds=own_folds),
-            method=specs.MethodChoice(
-                name=method,
-                version=declared.version,
-                options={**declared.options, **experiment.options.get(method, {})},
-            ),
-            alphas=alphas,
+            method=method_choice(experiment, method),
+            alphas=experiment.alphas(method),
+            tunings=shared.recipe.combinations(tuned) if tuned else {},
+            drop_losers=experiment.drop_losers and experiment.cross_validates(method),
             alpha_from=alpha_from,
             disentangler=disentangler.id if disentangler else None,
             curves=experiment.curves,
@@ -217,11 +226,25 @@ class Grid:
         cells = {}
         for method in experiment.methods:
             job = self.finetune(point, shared, method)
-            cells[method] = [point.cell(job.id)]
+            cells[method] = [point.cell(job.id, method, experiment.pick_method)]
             if scales and max(job.alphas) > 0:
                 sweep = job.fields(folds=0, alpha_from=job.id, alpha_scales=scales)
-                cells[method].append(point.cell(self.add(specs.Finetune(**sweep)).id))
+                cells[method].append(point.cell(self.add(specs.Finetune(**sweep)).id, method))
         return cells
+
+    def selections(self, name: str) -> Iterator[specs.Selected]:
+        """One choice among all the sources, for each subset and each number of a source's nets."""
+        experiment = self.study.experiments[name]
+        assert experiment.select is not None
+        most_nets = max(experiment.sources, key=self.study.nets)
+        for point in (point for point in self.points(name) if point.source == most_nets):
+            nets = [point.net % self.study.nets(source) for source in experiment.sources]
+            transfers = [
+                self.transfer(replace(point, source=source, net=net))
+                for source, net in zip(experiment.sources, nets, strict=True)
+            ]
+            cell = point.cell(self.add(specs.Select(of=transfers, settings=experiment.select)).id)
+            yield specs.Selected(cell=cell, seed=point.seed, sources=experiment.sources, nets=nets)
 
     def representation(self, point: Point) -> specs.Cell:
         of = self.disentangler(point, self.transfer(point), "tred")
@@ -237,9 +260,17 @@ class Grid:
         return point.cell(self.add(job).id)
 
 
+def method_choice(experiment: Experiment, method: str) -> specs.MethodChoice:
+    declared = declaration(method)
+    options = {**declared.options, **experiment.options.get(method, {})}
+    return specs.MethodChoice(
+        name=method, version=declared.version, options=options, code=declared.code
+    )
+
+
 def folds(experiment: Experiment, point: Point, method: str) -> int:
     """With all of a target's images every seed has the same ones, so the first chooses for all."""
-    chooses = len(experiment.alphas(method)) > 1 and (point.spc != ALL or point.seed == 0)
+    chooses = experiment.cross_validates(method) and (point.spc != ALL or point.seed == 0)
     return experiment.folds if chooses else 0
 
 

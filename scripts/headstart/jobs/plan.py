@@ -23,7 +23,7 @@ PACKAGE = Path(__file__).parents[1]
 
 
 def _code_in(*folders: str) -> str:
-    paths = [path for folder in folders for path in sorted((PACKAGE / folder).glob("[!.]*.py"))]
+    paths = [path for folder in folders for path in sorted((PACKAGE / folder).glob("[!._]*.*"))]
     return digest([file_sha256(path) for path in paths])
 
 
@@ -43,6 +43,7 @@ class Plan:
         self.collect = add(specs.Collect(name="fits", cells=cells, code=_code_in("analysis")))
         self.tables = [add(self._table(name, table)) for name, table in tables.items()]
         self.figures = [add(self._figure(name, figure)) for name, figure in figures.items()]
+        self.report = add(self._report(cells))
         self.partial = add(specs.Partial(name="partial", cells=cells, code="", tables=self.tables))
         self._outputs: dict[str, Output] = {**tables, **figures}
         self.check = add(check_of(self._grid, points))
@@ -82,6 +83,32 @@ class Plan:
                 return name
         return None
 
+    def _selections(self, table: Table) -> list[specs.Selected]:
+        names = table.experiments if "selections" in table.about.drawn_from else []
+        selections = [selected for name in names for selected in self._grid.selections(name)]
+        return [
+            each for each in selections if each.cell.target in (table.targets or [each.cell.target])
+        ]
+
+    def _report(self, cells: list[specs.Cell]) -> specs.Report:
+        work = [job for job in self.jobs.values() if not isinstance(job, specs.Result)]
+        inputs = {
+            job.dataset if isinstance(job, specs.Pack) else job.model: job.content
+            or (job.download or job.id).rpartition("-")[2]
+            for job in work
+            if isinstance(job, specs.Pack | specs.Weights)
+        }
+        return specs.Report(
+            name="report",
+            cells=cells,
+            code=self._drawing_code,
+            tables={job.name: job.id for job in self.tables},
+            figures={job.name: job.id for job in self.figures},
+            work=[job.id for job in work],
+            inputs=inputs,
+            study=self.study.model_dump(mode="json", exclude_unset=True),
+        )
+
     def _table(self, name: str, table: Table) -> specs.DrawTable:
         points, probed = self._points(table), self._probed(table)
         experiments = [self.study.experiments[name] for name in table.experiments]
@@ -90,11 +117,18 @@ class Plan:
         return specs.DrawTable(
             name=name,
             kind=table.kind,
-            cells=self._cells(points, methods),
+            cells=[] if table.kind == "ranking" else self._cells(points, methods),
             methods=methods,
             published=table.published,
             probes={m: [self._grid.probe(p, m, probed) for p in points] for m in methods if probed},
             probed=probed,
+            baselines={n: self.study.experiments[n].baseline_method for n in table.experiments},
+            selections=self._selections(table),
+            source_accuracies={
+                name: source.source_accuracy
+                for name, source in self.study.sources.items()
+                if source.source_accuracy is not None
+            },
             code=self._drawing_code,
         )
 
@@ -119,7 +153,7 @@ class Plan:
 
     @property
     def results(self) -> list[specs.Result]:
-        return [self.collect, *self.tables, *self.figures]
+        return [self.collect, *self.tables, *self.figures, self.report]
 
     def named(self, targets: Collection[str]) -> list[specs.Result]:
         """The results with these names, or all of them for no name."""

@@ -2,6 +2,8 @@
 
 from typing import Any, Literal
 
+from pydantic import Field
+
 from headstart.study.record import Record
 
 JOB_FILE = "job.json"
@@ -13,13 +15,15 @@ class Finished(Record):
 
     step: str
     essence: str | None = None
+    seconds: float = 0.0  # of the attempt that finished it
     settings: dict[str, Any]
 
 
 class FoldScore(Record):
-    """One alpha's result on one held-out fold."""
+    """One candidate's result on one held-out fold."""
 
     alpha: float
+    tuning: str = ""
     images: int
     correct: int
     loss: float
@@ -31,12 +35,15 @@ class Fit(Record):
     checkpoint: str
     source_epoch: int | None = None
     source_best: bool  # whether it stands for the checkpoint `best`
-    method: str
     alpha: float
     alpha_scale: float
+    tuned: str  # the settings that cross-validation chose, such as lr=0.1
     seed: int
     accuracy: float
+    balanced_accuracy: float
     cv_accuracy: float | None = None
+    cv_loss: float | None = None
+    at_edge: str
     status: Literal["ok", "diverged"]
     scored_on: str
     n_train: int
@@ -50,11 +57,38 @@ class Fit(Record):
     options: dict[str, float]
     losses: list[float]  # by epoch
     accuracies: list[float]  # by epoch, if the study asked for curves
+    scored: str  # the pack's rows, as data.bits encodes them
+    right: str  # those of them that it got right
 
 
 class Choice(Record):
     alpha: float
+    tuning: str
     cv_accuracy: float | None = None
+    cv_loss: float | None = None
+    at_edge: list[str] = Field(default=[])
+
+
+SELECTION_FILE = "selection.json"
+
+
+class Ranked(Record):
+    """A source's checkpoint, with its scores. Only the leaders have those of fine-tuning."""
+
+    source: int  # its place in the job's list
+    checkpoint: str
+    log_me: float
+    probe_accuracy: float
+    probe_loss: float
+    cv_accuracy: float | None = None
+    cv_loss: float | None = None
+    cheap_seconds: float
+    seconds: float
+
+
+class Selection(Record):
+    candidates: list[Ranked]
+    chosen: Ranked
 
 
 PROBE_FILE = "probe.json"

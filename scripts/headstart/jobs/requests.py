@@ -18,7 +18,7 @@ UNSEEN_DATASET = Counts(classes=100, train=10_000, test=2_000)
 USUAL_SIZE = 224
 # On the slow side of today's hardware.
 CORE_FLOPS, GPU_FLOPS, STEP_SECONDS, DECODED_EACH_SECOND = 4e10, 1e13, 0.01, 50
-LIBRARIES_MB, CUDA_MB = 1500, 2000
+LIBRARIES_MB, REMEMBERED_MB, CUDA_MB = 1500, 500, 1500
 
 
 class Request(NamedTuple):
@@ -82,16 +82,27 @@ class Requests:
         # The source, the student, its gradients and optimiser, and a copy to save.
         needed = 8 * 4 * model.parameters
         needed += 0 if self._on_gpu else 1.5 * recipe.batch_size * pixels * model.activation_bytes
-        return Request(seconds, LIBRARIES_MB + CUDA_MB * self._on_gpu + round(needed / 1e6))
+        return Request(
+            seconds, LIBRARIES_MB + REMEMBERED_MB + CUDA_MB * self._on_gpu + round(needed / 1e6)
+        )
 
     def _transfer(self, job: specs.Finetune | specs.Disentangle) -> Request:
         (images, scored), recipe = self._split(job.split), job.recipe
         folds, shown = max(0, job.folds - 1), (len(job.checkpoints) or 1) * images * recipe.repeat
         if isinstance(job, specs.Disentangle):
             return self._network(job.source, recipe, (1 + folds) * job.settings.epochs * shown, 0)
-        fits = len(job.alpha_scales) + folds * len(job.alphas)
+        fits = len(job.alpha_scales) + folds * len(job.alphas) * (len(job.tunings) or 1)
         scorings = (len(job.checkpoints) or 1) * (recipe.epochs if job.curves else 1)
         return self._network(job.source, recipe, fits * recipe.epochs * shown, scorings * scored)
+
+    def _select(self, job: specs.Select) -> Request:
+        """At most as much as one fit of a third of the candidates."""
+        requests = []
+        for of in job.of:
+            looked = (len(of.checkpoints) or 1) * self._split(of.split)[0]
+            trained = looked * of.recipe.repeat * of.recipe.epochs / 3
+            requests.append(self._network(of.source, of.recipe, trained, looked))
+        return Request(sum(r.seconds for r in requests), max(r.megabytes for r in requests))
 
     def of(self, job: specs.Job) -> Request:
         match job:
@@ -109,6 +120,8 @@ class Requests:
                 return self._network(job.id, job.recipe, shown, epochs * scored)
             case specs.Finetune() | specs.Disentangle():
                 return self._transfer(job)
+            case specs.Select():
+                return self._select(job)
             case specs.Represent():
                 return self._network(job.of.source, job.of.recipe, 0, self._split(job.of.split)[1])
             case specs.Probe():

@@ -91,9 +91,14 @@ class Schedule:
 
     def receipts(self, name: JobId) -> list[str]:
         """What a bundle, or a result, waits for."""
-        needs = (need for job in self._members(name) for need in self._needs.get(job.id, []))
-        others = dict.fromkeys(self._bundle_of[need].id for need in needs)
-        return [str(self.workspace.receipt(other)) for other in others if other != name]
+        members = self._members(name)
+        needs = {need for job in members for need in self._needs.get(job.id, [])}
+        return sorted({str(self._sign_of(need)) for need in needs - {job.id for job in members}})
+
+    def _sign_of(self, name: JobId) -> Path:
+        if isinstance(job := self.plan.jobs[name], specs.Result):
+            return job.stamp(self.workspace)
+        return self.workspace.receipt(self._bundle_of[name].id)
 
     def request(self, name: JobId, attempt: int) -> dict[str, int | str]:
         """A bundle's resources, by Snakemake's names for them."""

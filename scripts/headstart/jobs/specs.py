@@ -15,6 +15,7 @@ from pydantic import Field
 from headstart.jobs.workspace import JobId, Workspace
 from headstart.storage import digest
 from headstart.study.catalogue import RemoteFile
+from headstart.study.experiment import Selecting
 from headstart.study.fields import Settings
 from headstart.study.outputs import Published
 from headstart.study.recipe import Disentangling, Recipe
@@ -199,6 +200,7 @@ class MethodChoice(Settings):
     name: str
     version: int
     options: dict[str, float]
+    code: str | None = None  # of a user's method
 
 
 class Finetune(Transfer):
@@ -208,6 +210,8 @@ class Finetune(Transfer):
 
     method: MethodChoice
     alphas: list[float]
+    tunings: dict[str, Recipe] = Field(default={})  # cross-validated with the alphas, by name
+    drop_losers: bool = False
     alpha_from: JobId | None = None  # a job that has chosen alpha on the same images
     alpha_scales: list[float] = Field(default=[1.0])
     disentangler: JobId | None = None
@@ -219,6 +223,25 @@ class Finetune(Transfer):
 
     def _reads(self) -> Iterator[JobId | None]:
         yield from (*super()._reads(), self.disentangler, self.alpha_from)
+
+
+class Select(Job):
+    step = "select"
+    runner = "headstart.transfer.selecting:select"
+    version = (1, TRAINING_VERSION)
+    waits_for_check = True
+    trains = True
+    bundled_as = "fits"
+
+    of: list[Transfer]  # one for each source
+    settings: Selecting
+
+    @property
+    def label(self) -> str:
+        return f"seed{self.of[0].seed}"
+
+    def _reads(self) -> Iterator[JobId | None]:
+        yield from (need for transfer in self.of for need in transfer.needs)
 
 
 class Represent(Job):
@@ -237,7 +260,7 @@ class Represent(Job):
 class Probe(Job):
     step = "probe"
     runner = "headstart.transfer.probing:probe"
-    version = (1, TRAINING_VERSION)
+    version = (2, TRAINING_VERSION)
     trains = True
     bundled_as = "fits"
 
@@ -255,7 +278,9 @@ class ModelUse(Settings):
     model: str
     weights: JobId | None = None
     image_size: int | None = None
-    methods: list[str]
+    methods: list[MethodChoice]
+    frozen_stages: int = 0
+    rescales: bool = False
 
 
 class SplitUse(Settings):
@@ -285,6 +310,18 @@ class Cell(Settings):
     source_net: int
     target: str
     spc: str
+    variant: str = ""
+    method: str = ""
+    picks: bool = False  # whether its experiment picks a method by cross-validation
+
+
+class Selected(Settings):
+    """A select job, under the study's names."""
+
+    cell: Cell
+    seed: int
+    sources: list[str]
+    nets: list[int]
 
 
 class Result(Job):
@@ -337,13 +374,21 @@ class DrawTable(Result):
     published: list[Published]
     probes: dict[str, list[Cell]]  # by method
     probed: str | None = None
+    baselines: dict[str, str]  # by experiment
+    selections: list[Selected]
+    source_accuracies: dict[str, float]
 
     def _reads(self) -> Iterator[JobId | None]:
         yield from super()._reads()
+        yield from (selected.cell.job for selected in self.selections)
         yield from (cell.job for cells in self.probes.values() for cell in cells)
 
     def files(self, workspace: Workspace) -> list[Path]:
-        return [workspace.results / "tables" / f"{self.name}.{end}" for end in ("md", "csv", "tex")]
+        names = [f"{self.name}.{end}" for end in ("md", "csv", "tex")]
+        return [
+            *(workspace.results / "tables" / name for name in names),
+            workspace.sheet(self.name),
+        ]
 
 
 class Partial(Result):
@@ -376,11 +421,28 @@ class DrawFigure(Result):
         return [workspace.results / "figures" / f"{self.name}.{end}" for end in ("pdf", "png")]
 
 
+class Report(Result):
+    step = "report"
+    runner = "headstart.report.page:draw_report"
+
+    tables: dict[str, JobId]
+    figures: dict[str, JobId]
+    work: list[JobId]  # whose time it adds up
+    inputs: dict[str, str]  # the fingerprint of each dataset and source
+    study: dict[str, Any]
+
+    def _reads(self) -> Iterator[JobId | None]:
+        yield from (*super()._reads(), *self.tables.values(), *self.figures.values())
+
+    def files(self, workspace: Workspace) -> list[Path]:
+        return [workspace.results / "report.html"]
+
+
 STEPS: dict[str, type[Job]] = {
     kind.step: kind
     for kind in (
         *(Download, Weights, Pack, Split, Check, Pretrain, Disentangle, Finetune, Represent),
-        *(Probe, Collect, DrawTable, DrawFigure, Partial),
+        *(Probe, Select, Collect, DrawTable, DrawFigure, Report, Partial),
     )
 }
 

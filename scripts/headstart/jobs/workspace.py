@@ -37,6 +37,10 @@ class Workspace(Settings):
     def receipt(self, bundle: JobId) -> Path:
         return self.results / "jobs" / "receipts" / bundle
 
+    def sheet(self, table: str) -> Path:
+        """A table as the report reads it."""
+        return self.results / "work" / "sheets" / f"{table}.json"
+
     def log(self, job: JobId) -> Path:
         return self.results / "logs" / f"{job}.log"
 

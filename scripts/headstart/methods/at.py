@@ -30,7 +30,9 @@ class AT(Method):
         return network.stages
 
     def penalty(self, step: Step, alpha: float) -> Tensor:
-        references = self.task.source(step.batch.images, self.layers).layers
+        references = self.remembered(
+            step, lambda images: [*map(attention, self.task.source(images, self.layers).layers)]
+        )
         pairs = zip(step.activations.layers, references, strict=True)
-        distances = [mse_loss(attention(own), attention(source)) for own, source in pairs]
+        distances = [mse_loss(attention(own), source) for own, source in pairs]
         return alpha * torch.stack(distances).sum()

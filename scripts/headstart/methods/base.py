@@ -1,18 +1,27 @@
 """What a method is: what it prepares from the training images, and what it adds to the loss."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import sys
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 from importlib import import_module
+from types import ModuleType
 from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
 
 from headstart.data.batches import ImageSet
+from headstart.errors import InputError
 from headstart.models.network import Network
-from headstart.study.declarations import declaration
-from headstart.training.loop import Step
+from headstart.storage import digest
+from headstart.study.declarations import declaration, declared_by
+from headstart.study.recipe import Recipe
+from headstart.training.evaluation import pooled_features
+from headstart.training.loop import Epoch, Step, train
 from headstart.training.snapshot import Snapshot
+
+MOST_REMEMBERED_BYTES = 2**29
 
 
 @dataclass(frozen=True)
@@ -26,6 +35,12 @@ class Task:
     options: Mapping[str, float]
     disentangler: nn.Module | None = None
     snapshot: Snapshot = field(default_factory=Snapshot)  # for a preparation that takes long
+    fits: int = 1  # how many will see these batches
+
+    @cached_property
+    def features(self) -> Tensor:
+        """The source's pooled features, of the images' centres."""
+        return pooled_features(self.source, self.images)
 
 
 class Method:
@@ -40,26 +55,82 @@ class Method:
     guards_against: ClassVar[tuple[str, ...]] = ()  # forgetting, negative transfer: for Table 1
     alphas: ClassVar[tuple[float, ...]] = ()  # cross-validated unless the study gives its own
     options: ClassVar[Mapping[str, float]] = {}
-    disentangler: ClassVar[Mapping[str, float] | None] = (
-        None  # changes to the study's, if it uses one
-    )
+    # Its changes to the study's disentangler, if it uses one.
+    disentangler: ClassVar[Mapping[str, float] | None] = None
+    trains: ClassVar[bool] = True  # or else its student is finished as it is made
 
     def __init__(self, task: Task) -> None:
         self.task = task
         self.layers = self.layers_of(task.source)
+        self._remembered: dict[Hashable, list[Tensor]] = {}
+        self._room = MOST_REMEMBERED_BYTES if task.fits > 1 else 0
 
     @classmethod
     def layers_of(cls, network: Network) -> Sequence[str]:
         """The layers whose outputs the penalty needs. An InputError refuses the network."""
         return ()
 
+    def student(self, alpha: float) -> Network:
+        """The network to train. Any new modules, and their state, belong in its `added`."""
+        return self.task.source.with_new_head(self.task.classes, self.task.seed)
+
+    def recipe(self, given: Recipe) -> Recipe:
+        """Some methods were published with a slower backbone. The recipe's own rate for it wins."""
+        if (share := self.task.options.get("backbone_share")) and given.backbone_lr is None:
+            return given.model_copy(update={"backbone_lr": share * given.lr})
+        return given
+
     def penalty(self, step: Step, alpha: float) -> Tensor:
-        raise NotImplementedError
+        return step.activations.logits.new_zeros(())
+
+    def remembered(self, step: Step, compute: Callable[[Tensor], list[Tensor]]) -> list[Tensor]:
+        """`compute` of the step's images. It must not depend on the student or on alpha, since
+        the other fits on these images see the same batches, and reuse it."""
+        if step.key in self._remembered:
+            return self._remembered[step.key]
+        tensors = compute(step.batch.images)
+        self._room -= sum(tensor.nbytes for tensor in tensors)
+        if self._room > 0 and step.key is not None:
+            self._remembered[step.key] = tensors
+        return tensors
+
+    def fit(
+        self, recipe: Recipe, alpha: float, what: str = "", snapshot: Snapshot | None = None
+    ) -> tuple[Network, Iterator[Epoch]]:
+        """The student, and the epochs that train it as they are iterated."""
+        torch.manual_seed(self.task.seed)
+        task, student = self.task, self.student(alpha)
+        if not self.trains:
+            return student, iter(())
+        return student, train(
+            student,
+            task.images,
+            self.recipe(recipe),
+            task.seed,
+            what=what,
+            penalty=partial(self.penalty, alpha=alpha),
+            layers=self.layers,
+            snapshot=snapshot,
+        )
 
 
-def method_class(name: str) -> type[Method]:
-    declared = declaration(name)
-    return getattr(import_module(declared.module), declared.class_name)
+def method_class(name: str, code: str | None = None) -> type[Method]:
+    """A user's method runs from the `code` that was planned, even if its file has changed since."""
+    declared = declaration(name) if code is None else declared_by(code, name)
+    if declared.code is None:
+        return getattr(import_module(declared.module), declared.class_name)
+    module = ModuleType(f"method_{digest(declared.code)}")
+    sys.modules[module.__name__] = module  # where dataclasses look for it
+    exec(compile(declared.code, name, "exec"), vars(module))
+    found = getattr(module, declared.class_name)
+    if not issubclass(found, Method):
+        raise InputError(f"{declared.class_name} must be a subclass of Method.")
+    return found
+
+
+def require_classifier(network: Network) -> None:
+    if network.head.out_features < 2:
+        raise InputError("it needs the source's own classifier, and these weights have none")
 
 
 def sum_of_squares(tensors: Iterable[Tensor]) -> Tensor:

@@ -7,7 +7,8 @@ from torch import Tensor, nn
 
 from headstart.errors import InputError
 from headstart.methods.base import Method, Task, head_penalty
-from headstart.methods.filter_importance import filter_importance, traced
+from headstart.methods.filter_importance import filter_importance
+from headstart.models.graph import traced
 from headstart.models.network import Network
 from headstart.training.loop import Step
 
@@ -22,7 +23,7 @@ def attention(importance: Tensor) -> Tensor:
 class DELTA(Method):
     name = "delta"
     title = "DELTA"
-    version = 1
+    version = 2
     guards_against = ("forgetting",)
     alphas = (0.001, 0.01, 0.1)
     options = {"beta": 0.01, "attention_images": 320}
@@ -45,7 +46,7 @@ class DELTA(Method):
         return layers
 
     def penalty(self, step: Step, alpha: float) -> Tensor:
-        references = self.task.source(step.batch.images, self.layers).layers
+        references = self.remembered(step, lambda x: self.task.source(x, self.layers).layers)
         distances = [
             (len(weights) * weights * (own - source).square().mean((2, 3))).sum()
             for own, source, weights in zip(

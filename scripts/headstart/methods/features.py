@@ -22,5 +22,5 @@ class Features(Method):
     alphas = (0.3, 3, 30)
 
     def penalty(self, step: Step, alpha: float) -> Tensor:
-        original = self.task.source(step.batch.images).last_map
+        [original] = self.remembered(step, lambda images: [self.task.source(images).last_map])
         return alpha * relative_distance(step.activations.last_map, original, original)

@@ -1,47 +1,23 @@
 """For DELTA: how much a linear probe's loss rises when one of the source's filters is zeroed."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import torch
 from torch import Tensor, fx, nn
 from torch.nn.functional import cross_entropy
 
 from headstart.data.shuffling import shuffled
-from headstart.errors import InputError
 from headstart.methods.base import Task
-from headstart.models.network import Network
+from headstart.models.graph import traced
 from headstart.progress import progress
 from headstart.training.linear_probe import linear_probe
 
 IMAGES_AT_ONCE = 64  # every activation of a batch is kept
+PROBE_STRENGTH = 0.01
 
 
-class _Pooled(nn.Module):
-    def __init__(self, network: Network) -> None:
-        super().__init__()
-        self.backbone = network.backbone
-
-    def forward(self, images: Tensor) -> Tensor:
-        return self.backbone.forward_head(self.backbone.forward_features(images), pre_logits=True)
-
-
-class _KeepConvolutionsWhole(fx.Tracer):
-    def is_leaf_module(self, module: nn.Module, name: str) -> bool:
-        return isinstance(module, nn.Conv2d) or super().is_leaf_module(module, name)
-
-
-def traced(network: Network) -> fx.GraphModule:
-    """The backbone as a graph, in which the part after any layer can be run alone."""
-    root = _Pooled(network)
-    try:
-        return fx.GraphModule(root, _KeepConvolutionsWhole().trace(root))
-    except (fx.proxy.TraceError, TypeError, RuntimeError):
-        raise InputError("torch.fx cannot trace it") from None
-
-
-def fit_probe(task: Task) -> Callable[[Tensor], Tensor]:
-    features = torch.cat([task.source(batch.images).pooled for batch in task.images.centred()])
-    return linear_probe(features, task.images.labels, task.classes)
+def fit_probe(task: Task) -> nn.Linear:
+    return linear_probe(task.features, task.images.labels, task.classes, PROBE_STRENGTH)
 
 
 def without_each_filter(clean: fx.Interpreter, layer: str, output: Tensor) -> Iterator[Tensor]:

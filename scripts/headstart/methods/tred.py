@@ -67,7 +67,7 @@ class TRED(Method):
 
     def penalty(self, step: Step, alpha: float) -> Tensor:
         assert self.task.disentangler is not None
-        original = self.task.source(step.batch.images).last_map
+        [original] = self.remembered(step, lambda images: [self.task.source(images).last_map])
         positive, _ = self.task.disentangler(original)
         return alpha * relative_distance(step.activations.last_map, positive, original)  # (11)
 

@@ -34,6 +34,7 @@ class Network(nn.Module):
         self.backbone: Any = backbone(card.model, card.image_size)
         width: Any = getattr(self.backbone, "head_hidden_size", None) or self.backbone.num_features
         self.head = nn.Linear(width, classes)
+        self.added = nn.ModuleDict()  # by a method, for training only
         for name, values in (("mean", card.mean), ("std", card.std)):
             self.register_buffer(name, 255 * torch.tensor(values).view(3, 1, 1), persistent=False)
 
@@ -43,6 +44,24 @@ class Network(nn.Module):
 
     def frozen(self) -> Self:
         return self.requires_grad_(False).eval()
+
+    def freeze(self, stages: int) -> None:
+        """Stops the learning of everything that the output of this many stages depends on."""
+        if not stages:
+            return
+        parameters, size = [*self.backbone.requires_grad_(True).parameters()], self.card.image_size
+        blank = torch.zeros(1, 3, size, size, device=self.mean.device)
+        [output] = self.eval()(blank, [self.stages[stages - 1]]).layers
+        gradients = torch.autograd.grad(output.sum(), parameters, allow_unused=True)
+        for parameter, gradient in zip(parameters, gradients, strict=True):
+            parameter.requires_grad_(gradient is None)
+
+    def train(self, mode: bool = True) -> Self:
+        """A frozen BatchNorm keeps its statistics too."""
+        super().train(mode)
+        for norm in self.batch_norms() if mode else []:
+            norm.train(norm.weight is None or norm.weight.requires_grad)
+        return self
 
     def with_new_head(self, classes: int, seed: int) -> Self:
         """A trainable copy. Its head starts alike on every device and for every method."""
@@ -56,7 +75,9 @@ class Network(nn.Module):
         return [stage["module"] for stage in getattr(self.backbone, "feature_info", [])][-STAGES:]
 
     def batch_norms(self) -> list[nn.BatchNorm1d | nn.BatchNorm2d]:
-        return [m for m in self.modules() if isinstance(m, nn.BatchNorm1d | nn.BatchNorm2d)]
+        return [
+            m for m in self.backbone.modules() if isinstance(m, nn.BatchNorm1d | nn.BatchNorm2d)
+        ]
 
     def autocast(self) -> torch.autocast:
         enabled = self.precision != torch.float32

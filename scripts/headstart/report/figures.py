@@ -1,7 +1,7 @@
 """The figure step: one figure, as PDF and PNG."""
 
 from headstart.jobs.specs import Context, DrawFigure
-from headstart.report import comparisons, diagram, representations, source_epochs
+from headstart.report import comparisons, crossed, diagram, representations, source_epochs
 from headstart.report.style import use_print_style
 from headstart.storage import atomic
 
@@ -14,6 +14,8 @@ DRAW = {
     "alpha_sweep": comparisons.alpha_sweep,
     "losses": representations.losses,
     "source_epochs": source_epochs.source_epochs,
+    "weight_norm": crossed.weight_norm,
+    "heat_map": crossed.heat_map,
 }
 
 

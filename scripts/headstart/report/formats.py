@@ -3,20 +3,32 @@
 import re
 from collections.abc import Callable
 
+from headstart.report.sheet import Bold
+
 AVERAGE = "Average"
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
     **{"±": r"$\pm$", "†": r"$\dagger$", "–": "--", "[": "{[}", "]": "{]}"},
+    **{"−": "$-$", "↓": r"$\downarrow$", "<": r"\textless{}", ">": r"\textgreater{}"},
 }
 
 
-def _lines(grid: list[list[str]], escape: Callable[[str], str], separator: str) -> list[str]:
-    return [separator.join(map(escape, row)) for row in grid]
+def _lines(
+    grid: list[list[str]], escape: Callable[[str], str], bold: str, separator: str
+) -> list[str]:
+    return [
+        separator.join(
+            bold % escape(cell) if isinstance(cell, Bold) else escape(cell) for cell in row
+        )
+        for row in grid
+    ]
 
 
 def as_markdown(grid: list[list[str]], caption: str) -> str:
-    header, *rows = _lines(grid, lambda text: re.sub(r"([\\|*_`<])", r"\\\1", text), " | ")
+    header, *rows = _lines(
+        grid, lambda text: re.sub(r"([\\|*_`<])", r"\\\1", text), "**%s**", " | "
+    )
     rule = " | ".join([":--", *["--:"] * (len(grid[0]) - 1)])
     return "".join(f"| {line} |\n" for line in (header, rule, *rows)) + f"\n{caption}\n"
 
@@ -25,7 +37,7 @@ def as_latex(grid: list[list[str]], caption: str) -> str:
     def escape(text: str) -> str:
         return text.translate(str.maketrans(_LATEX))
 
-    header, *rows = (f"{line} \\\\" for line in _lines(grid, escape, " & "))
+    header, *rows = (f"{line} \\\\" for line in _lines(grid, escape, r"\textbf{%s}", " & "))
     if grid[-1][0] == AVERAGE:
         rows.insert(-1, r"\midrule")
     lines = [

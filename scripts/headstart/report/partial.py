@@ -5,12 +5,16 @@ import shutil
 from headstart.analysis.fits import read_fits, write_fits
 from headstart.jobs.specs import Context, DrawTable, Partial
 from headstart.jobs.workspace import Workspace
-from headstart.report.tables import SHEETS, Sheet, write_sheet
+from headstart.report.sheet import Sheet
+from headstart.report.tables import SHEETS, write_sheet
+
+NEED_EVERY_FIT = ("verdicts", "regret")
 
 
 def _so_far(table: DrawTable, workspace: Workspace) -> Sheet | None:
-    if not table.cells or read_fits(table.cells, workspace).empty:
+    if table.kind in NEED_EVERY_FIT or not table.cells or read_fits(table.cells, workspace).empty:
         return None
+    table = table.model_copy(update={"baselines": {}})  # unpaired fits allow no verdict
     if not all(workspace.folder(c.job).exists() for own in table.probes.values() for c in own):
         table = table.model_copy(update={"probes": {}, "probed": None})
     jobs = {cell.job for cell in table.cells}
@@ -31,5 +35,7 @@ def draw_partial(job: Partial, context: Context) -> None:
     write_fits(workspace.partial / "fits.csv", fits)
     for table in job.tables:
         if sheet := _so_far(table, workspace):
-            write_sheet(sheet, [workspace.partial / path.name for path in table.files(workspace)])
+            write_sheet(
+                sheet, [workspace.partial / path.name for path in table.files(workspace)[:-1]]
+            )
     print(f"{len(fits)} fits have finished. Their tables are in {workspace.partial}.")

@@ -2,6 +2,7 @@
 
 from math import ceil
 from textwrap import fill
+from zlib import crc32
 
 import matplotlib as mpl
 import seaborn as sns
@@ -10,7 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
-from headstart.study.declarations import declaration, declarations
+from headstart.analysis.tasks import in_words
+from headstart.study.declarations import declarations
 
 PAGE_WIDTH = 7.0  # inches, across two columns
 PANEL_HEIGHT = 2.5
@@ -34,22 +36,23 @@ def use_print_style() -> None:
 
 
 def title(method: str) -> str:
-    return "SPAR (L2-SP, AT, DELTA)" if method == "spar" else declaration(method).title
+    return "SPAR (L2-SP, AT, DELTA)" if method == "spar" else in_words("method", method)
 
 
 def look(method: str) -> dict[str, object]:
     """Alike in every figure. Markers keep the lines apart in greyscale."""
-    place = list(dict.fromkeys([*_FIXED_LOOKS, *declarations()])).index(method)
+    known = list(dict.fromkeys([*_FIXED_LOOKS, *declarations()]))
+    place = known.index(method) if method in known else len(known) + crc32(method.encode()) % 40
     colour = [*COLOURS[:8], COLOURS[9], "0.15"][place % 10]
     return {"color": colour, "marker": MARKERS[place % len(MARKERS)], "label": title(method)}
 
 
 def panels(
-    names: list[str], columns: int = 2, height: float = PANEL_HEIGHT
+    names: list[str], columns: int = 2, height: float = PANEL_HEIGHT, *, wide: bool = False
 ) -> tuple[Figure, dict[str, Axes]]:
     columns = min(columns, len(names))
     rows = ceil(len(names) / columns)
-    width = PAGE_WIDTH if columns > 1 else 0.72 * PAGE_WIDTH
+    width = PAGE_WIDTH if columns > 1 or wide else 0.72 * PAGE_WIDTH
     figure = Figure((width, height * rows + 0.5), layout="constrained")
     axes = {}
     for place, name in enumerate(names, 1):

@@ -1,27 +1,24 @@
 """The table step: the papers' kinds of table, each as Markdown, CSV and LaTeX."""
 
+import json
 from pathlib import Path
-from typing import NamedTuple
 
 import pandas as pd
 
 from headstart.analysis import summaries
 from headstart.analysis.fits import read_fits, read_probes
+from headstart.analysis.tasks import TASK, in_words
+from headstart.analysis.verdicts import ALL_TASKS, BETTER, WORSE, verdicts
 from headstart.jobs.specs import Context, DrawTable
 from headstart.jobs.workspace import Workspace
+from headstart.report import judgements
 from headstart.report.formats import AVERAGE, as_latex, as_markdown
-from headstart.storage import write_text
+from headstart.report.sheet import ABSENT, Bold, Sheet, cells_of
+from headstart.storage import spreadsheet_text, write_text
 from headstart.study.declarations import declaration
 from headstart.study.outputs import PROBED, STAGES, Published
 
-ABSENT = "–"
 RISKS = ("forgetting", "negative transfer")
-
-
-class Sheet(NamedTuple):
-    grid: list[list[str]]  # the header and the rows
-    caption: str
-    numbers: pd.DataFrame
 
 
 def with_published(summary: pd.DataFrame, column: str, published: list[Published]) -> pd.DataFrame:
@@ -37,6 +34,10 @@ def _beside(ours: str, published: float | None) -> str:
     return ours if published is None or pd.isna(published) else f"{ours} [{published:.2f}]"
 
 
+def _marked(text: str, verdict: object) -> str:
+    return Bold(text) if verdict == BETTER else f"{text} ↓" if verdict == WORSE else text
+
+
 def _cell(row: pd.Series) -> str:
     spread = "" if pd.isna(row["sd"]) else f" ± {row['sd']:.2f}"
     return _beside(f"{row['mean']:.2f}{spread}{' †' if row['diverged'] else ''}", row["published"])
@@ -46,7 +47,8 @@ def _rows(texts: pd.DataFrame, by: list[str], column: str, columns: list[str]) -
     """A row for each value of `by`, in the order in which they come."""
     rows = []
     for labels, own in texts.groupby(by, sort=False):
-        cells = dict(zip(own[column], own["text"], strict=True))
+        marked = map(_marked, own["text"], own.get("verdict", [None] * len(own)))
+        cells = dict(zip(own[column], marked, strict=True))
         rows.append([*map(str, labels), *(cells.get(name, ABSENT) for name in columns)])
     return rows
 
@@ -64,7 +66,10 @@ def _caption(what: str, statistic: str, fits: pd.DataFrame, summary: pd.DataFram
     return caption
 
 
-def accuracy_grid(summary: pd.DataFrame, published: list[Published]) -> list[list[str]]:
+def accuracy_grid(
+    summary: pd.DataFrame, published: list[Published], overall: dict[str, str]
+) -> list[list[str]]:
+    """`overall` has the verdicts on the methods' averages."""
     methods = list(summary["method"].unique())
     rows = _rows(summary.assign(text=summary.apply(_cell, axis=1)), ["task"], "method", methods)
     if len(rows) > 1:
@@ -74,15 +79,23 @@ def accuracy_grid(summary: pd.DataFrame, published: list[Published]) -> list[lis
         ours = {
             method: ABSENT if pd.isna(mean) else f"{mean:.2f}" for method, mean in means.items()
         }
-        rows.append([AVERAGE, *(_beside(ours[method], theirs.get(method)) for method in methods)])
-    return [["Task", *(declaration(method).title for method in methods)], *rows]
+        averages = [_marked(_beside(ours[m], theirs.get(m)), overall.get(m)) for m in methods]
+        rows.append([AVERAGE, *averages])
+    return [["Task", *(in_words("method", method) for method in methods)], *rows]
 
 
 def accuracy(job: DrawTable, workspace: Workspace) -> Sheet:
     fits = read_fits(job.cells, workspace)
     summary = with_published(summaries.accuracy_summary(fits), "method", job.published)
     caption = _caption(" at the last epoch", "mean ± standard deviation", fits, summary)
-    return Sheet(accuracy_grid(summary, job.published), caption, summary)
+    judged = verdicts(fits, job.baselines, only="method")
+    is_overall = (judged["task"] == ALL_TASKS) & (len(job.baselines) == 1)
+    overall = dict(zip(judged["method"][is_overall], judged["verdict"][is_overall], strict=True))
+    if len(judged):
+        summary = summary.merge(judged[[*TASK, "method", "verdict"]], "left")
+        against = " or ".join(judged["against"].unique())
+        caption += f" Bold: distinguishably better than {against}; ↓: distinguishably worse."
+    return Sheet(accuracy_grid(summary, job.published, overall), caption, summary)
 
 
 def ablation(job: DrawTable, workspace: Workspace) -> Sheet:
@@ -138,15 +151,25 @@ SHEETS = {
     "ablation": ablation,
     "source_epochs": source_epochs,
     "risks": risks,
+    "verdicts": judgements.verdict_table,
+    "ranking": judgements.ranking,
+    "regret": judgements.regret,
 }
 
 
 def write_sheet(sheet: Sheet, paths: list[Path]) -> None:
     (grid, caption, numbers), (markdown, csv, latex) = sheet, paths
     write_text(markdown, as_markdown(grid, caption))
-    write_text(csv, numbers.round(4).to_csv(index=False, lineterminator="\n"))
+    safe = numbers.map(lambda cell: spreadsheet_text(cell) if isinstance(cell, str) else cell)
+    write_text(csv, safe.round(4).to_csv(index=False, lineterminator="\n"))
     write_text(latex, as_latex(grid, caption))
 
 
 def draw_table(job: DrawTable, context: Context) -> None:
-    write_sheet(SHEETS[job.kind](job, context.workspace), job.files(context.workspace))
+    sheet = SHEETS[job.kind](job, context.workspace)
+    write_sheet(sheet, job.files(context.workspace)[:-1])
+    numbers = json.loads(sheet.numbers.to_json(orient="values"))
+    stored = {"cells": cells_of(sheet.grid), "caption": sheet.caption, "numbers": numbers}
+    write_text(
+        context.workspace.sheet(job.name), json.dumps(stored | {"columns": [*sheet.numbers]})
+    )

@@ -1,17 +1,22 @@
 """One experiment: sources × targets × samples per class × methods × seeds."""
 
+from math import ceil, prod
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_validator
 from pydantic.types import NonNegativeFloat, PositiveFloat
 
-from headstart.errors import InputError, unknown
+from headstart.errors import InputError, at_key, unknown
 from headstart.study.declarations import declaration
-from headstart.study.fields import ALL, Amount, Settings, Several, Text
+from headstart.study.fields import ALL, Amount, Settings, Several, Text, as_list
 from headstart.study.inputs import BEST
 from headstart.study.recipe import Disentangling, Recipe
 
 LAST = "last"
+PICKED = "picked"  # stands in tables for whichever method cross-validation chose
+MOST_COMBINATIONS = 1000
+# These change the packed images or the source, which one cross-validation has in common.
+NOT_TUNED = ("image_size", "resize", "precision", "rescale")
 
 
 def _checkpoint(value: Any) -> str:
@@ -24,6 +29,25 @@ def _checkpoint(value: Any) -> str:
 
 
 MethodName = Annotated[str, AfterValidator(lambda name: declaration(name).name)]
+Values = Annotated[list[Any], BeforeValidator(as_list), Field(min_length=1)]
+
+
+class Selecting(Settings):
+    """How a source and a checkpoint are chosen from the training images alone."""
+
+    leaders: PositiveInt | None = None
+    epochs: PositiveInt | None = None
+    folds: int = Field(default=2, ge=2, le=100)
+
+    def leaders_of(self, candidates: int) -> int:
+        return min(candidates, self.leaders or max(2, candidates // 3))
+
+    def epochs_of(self, recipe: Recipe) -> int:
+        return self.epochs or ceil(recipe.epochs / 5)
+
+
+def _on_or_off(value: Any) -> Any:
+    return {"true": {}, "false": None}.get(str(value).lower(), value)
 
 
 class Experiment(Settings):
@@ -32,12 +56,19 @@ class Experiment(Settings):
     targets: Several[Text]
     spc: Several[Amount] = Field(default=[ALL])
     methods: Several[MethodName] = Field(default=["none"])
+    baseline: MethodName | None = None
     alpha: dict[MethodName, Several[NonNegativeFloat]] = Field(default={})
     alpha_scales: Several[PositiveFloat] = Field(default=[1.0])
     options: dict[MethodName, dict[str, NonNegativeFloat]] = Field(default={})
     folds: int = Field(default=3, ge=2, le=100)
+    drop_losers: bool = False
+    pick_method: bool = False
+    select: Annotated[Selecting | None, BeforeValidator(_on_or_off)] = None
     seeds: int = Field(default=3, ge=1, le=1000)
     recipe: Recipe = Field(default_factory=Recipe)
+    vary: dict[str, Values] = Field(default={})
+    tune: dict[str, Values] = Field(default={})
+    tune_for: dict[MethodName, dict[str, Values]] = Field(default={})
     disentangler: Disentangling = Field(default_factory=Disentangling)
     score_on: Literal["test", "unused"] = "test"
     curves: bool = False
@@ -56,10 +87,46 @@ class Experiment(Settings):
                     raise InputError(f"options.{method}.{option} must be a whole number from 1.")
         if self.score_on == "unused" and ALL in self.spc:
             raise InputError("score_on: unused needs an spc that leaves some images unused.")
+        if self.baseline not in (None, *self.methods):
+            raise InputError(f"baseline: '{self.baseline}' is not among the methods.")
         return self
+
+    @model_validator(mode="after")
+    def _recipes_are_valid(self) -> Self:
+        for key, tuned in {
+            "tune": self.tune,
+            **{f"tune_for.{m}": t for m, t in self.tune_for.items()},
+        }.items():
+            if prod(map(len, (*self.vary.values(), *tuned.values()))) > MOST_COMBINATIONS:
+                raise InputError(f"vary and {key} give over {MOST_COMBINATIONS:,} combinations.")
+            with at_key("vary"):
+                recipes = self.variants().values()
+            with at_key(key):
+                for setting in tuned:
+                    if setting in NOT_TUNED or setting in self.vary:
+                        raise InputError(f"{setting} can be listed under vary, but not here too.")
+                for recipe in recipes:
+                    recipe.combinations(tuned)
+        return self
+
+    def variants(self) -> dict[str, Recipe]:
+        """A recipe for each combination under `vary`, by its name, such as `lr=0.1`."""
+        return self.recipe.combinations(self.vary)
+
+    def tuned(self, method: str) -> dict[str, list[Any]]:
+        return self.tune_for.get(method, self.tune) if declaration(method).trains else {}
 
     def alphas(self, method: str) -> list[float]:
         return sorted(self.alpha.get(method) or declaration(method).alphas or [0.0])
+
+    def cross_validates(self, method: str) -> bool:
+        choices = len(self.alphas(method)) * prod(map(len, self.tuned(method).values()))
+        return choices > 1 or self.pick_method
+
+    @property
+    def baseline_method(self) -> str:
+        usual = [method for method in ("none", "l2") if method in self.methods]
+        return self.baseline or [*usual, *self.methods][0]
 
     def disentangling(self, method: str) -> Disentangling | None:
         overrides = declaration(method).disentangler

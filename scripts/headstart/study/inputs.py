@@ -95,6 +95,8 @@ class Pretraining(Settings):
 
     @model_validator(mode="after")
     def _leaves_images(self) -> Self:
+        if self.recipe.rescale or self.recipe.frozen_stages:
+            raise InputError("rescale and frozen_stages belong in an experiment's recipe.")
         if self.validation == ALL:
             raise InputError("validation cannot take all the images.")
         return self
@@ -113,6 +115,7 @@ class Source(Located):
     model: Annotated[str, AfterValidator(_possible_model)]
     weights: str | None = Field(default=None, min_length=1)
     pretrain: Pretraining | None = None
+    source_accuracy: float | None = None
     mean: tuple[float, float, float] | None = None
     std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = None
 

@@ -1,7 +1,7 @@
 """The tables and figures that a study names, and which of them an experiment has the axes for."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
@@ -50,6 +50,18 @@ FIGURE_KINDS = {
         "two checkpoints of a source that the study pretrains",
         lambda _, has_epochs: has_epochs,
     ),
+    "weight_norm": Kind(
+        "weight_norm",
+        "fits and sources",
+        "two checkpoints of a source that the study pretrains",
+        lambda _, has_epochs: has_epochs,
+    ),
+    "heat_map": Kind(
+        "heat_map",
+        "fits",
+        "two checkpoints of a source that the study pretrains, and two methods or variants",
+        lambda own, has_epochs: has_epochs and len(own.methods) * len(own.variants()) > 1,
+    ),
 }
 
 
@@ -66,7 +78,15 @@ TABLE_KINDS = {
         "the methods tred and tred-",
         lambda experiment, _: {"tred", "tred-"} <= set(experiment.methods),
     ),
-    "source_epochs": FIGURE_KINDS["source_epochs"],
+    "source_epochs": replace(FIGURE_KINDS["source_epochs"], default_name=""),
+    "verdicts": Kind("", "fits", "", lambda *_: True),
+    "ranking": Kind("ranking", "selections", "select", lambda own, _: own.select is not None),
+    "regret": Kind(
+        "regret",
+        "fits and selections",
+        "select and two seeds",
+        lambda own, _: own.select is not None and own.seeds > 1,
+    ),
 }
 
 # These become the names of rules and of files.

@@ -1,8 +1,18 @@
 """How a network, and how TRED's disentangler, is trained."""
 
-from typing import Annotated, Literal, Self
+from collections.abc import Mapping, Sequence
+from itertools import product
+from math import cos, pi
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
 from pydantic.types import NonNegativeFloat, NonNegativeInt
 
 from headstart.errors import InputError
@@ -18,18 +28,28 @@ def short_side(image_size: int, resize: int | None) -> int:
     return resize or (image_size if image_size <= SMALL_IMAGE else round(image_size * 256 / 224))
 
 
+def _shown(value: object) -> str:
+    return f"{value:.12g}" if isinstance(value, float) else str(value).lower().replace(",", "")
+
+
 class Recipe(Settings):
     """The defaults are the TRED paper's."""
 
     epochs: PositiveInt = 40
     batch_size: int = Field(default=64, ge=2)
+    optimizer: Literal["sgd", "adamw"] = "sgd"
     lr: PositiveFloat = 0.01
+    backbone_lr: PositiveFloat | None = None
+    schedule: Literal["steps", "cosine"] = "steps"
+    warmup: NonNegativeFloat = 0.0
     lr_drops: Annotated[list[PositiveInt], BeforeValidator(as_list)] | None = None
     lr_factor: PositiveFloat = 0.1
     momentum: float = Field(default=0.9, ge=0, lt=1)
     nesterov: bool = False
     weight_decay: NonNegativeFloat = 0.0
     bn_momentum: float | None = Field(default=None, gt=0, le=1)
+    frozen_stages: NonNegativeInt = 0
+    rescale: PositiveFloat | None = None
     repeat: PositiveInt = 1
     image_size: Pixels | None = None
     resize: Pixels | None = None
@@ -37,22 +57,74 @@ class Recipe(Settings):
     flip: bool = True
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
 
+    @model_validator(mode="before")
+    @classmethod
+    def _one_value_each(cls, given: Any) -> Any:
+        for key, value in given.items() if isinstance(given, dict) else ():
+            if isinstance(value, list) and key != "lr_drops" and key in cls.model_fields:
+                raise InputError(
+                    f"{key} takes one value. List several under the experiment's vary, to "
+                    "compare them, or under its tune, to cross-validate them."
+                )
+        return given
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.resize and self.resize < (self.image_size or self.resize + 1):
             raise InputError("resize needs an image_size that is no larger than it.")
         if self.nesterov and not self.momentum:
             raise InputError("nesterov needs a momentum above 0.")
+        if self.nesterov and self.optimizer != "sgd":
+            raise InputError("nesterov needs the optimizer sgd.")
+        if self.warmup >= self.epochs:
+            raise InputError(f"warmup must end before the last epoch, {self.epochs}.")
+        if self.lr_drops and self.schedule == "cosine":
+            raise InputError("a cosine schedule has no lr_drops.")
         if max(self.lr_drops or [0]) >= self.epochs:
             raise InputError(f"lr_drops must come before the last epoch, {self.epochs}.")
         return self
 
-    def rate(self, epoch: int) -> float:
-        """The learning rate in an epoch, counted from 1. By default it drops after 25 of 40."""
-        return self.lr * self.lr_factor ** sum(epoch > drop for drop in self.drops)
+    def rate_share(self, step: int, steps_in_epoch: int) -> float:
+        """The share of the full rates at a step, counted from 0."""
+        warming = self.warmup * steps_in_epoch
+        share = min(1.0, (step + 1) / (warming + 1))
+        if self.schedule == "cosine":
+            gone = max(0.0, step - warming) / (self.epochs * steps_in_epoch - warming)
+            return share * (1 + cos(pi * gone)) / 2
+        return share * self.lr_factor ** sum(step // steps_in_epoch >= drop for drop in self.drops)
+
+    def shortened(self, epochs: int) -> "Recipe":
+        """The same schedule, in so many epochs."""
+        share = epochs / self.epochs
+        drops = [max(1, round(drop * share)) for drop in self.drops]
+        changes = {"epochs": epochs, "warmup": self.warmup * share, "lr_drops": drops}
+        return self.model_copy(update=changes)
+
+    def combinations(self, values: Mapping[str, Sequence[Any]]) -> dict[str, "Recipe"]:
+        """This recipe with each combination of these settings, by a name such as `lr=0.1`."""
+        recipes = {}
+        for chosen in product(*values.values()):
+            cleared = [None if str(value).lower() == "none" else value for value in chosen]
+            changes = dict(zip(values, cleared, strict=True))
+            try:
+                recipe = Recipe.model_validate(self.model_dump() | changes)
+            except ValidationError as error:
+                [first, *_] = error.errors()
+                cause = (
+                    first.get("ctx", {}).get("error") or f"{first['msg']}, not {first['input']!r}."
+                )
+                raise InputError(": ".join([*map(str, first["loc"][:1]), str(cause)])) from None
+            name = ", ".join(f"{key}={_shown(getattr(recipe, key))}" for key in values)
+            if name in recipes:
+                raise InputError(f"{name} is listed twice.")
+            recipes[name] = recipe
+        return recipes
 
     @property
     def drops(self) -> list[int]:
+        """By default the rate drops after 25 epochs of 40."""
+        if self.schedule == "cosine":
+            return []
         return [round(self.epochs * 25 / 40)] if self.lr_drops is None else self.lr_drops
 
     def resolved(self, image_size: int) -> dict[str, object]:

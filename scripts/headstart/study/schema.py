@@ -1,7 +1,7 @@
 """A whole study, with every name in it resolved."""
 
 import re
-from typing import Self
+from typing import Any, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
@@ -16,7 +16,9 @@ from headstart.study.outputs import FIGURE_KINDS, TABLE_KINDS, Figure, Kind, Tab
 RULE_NAMES = (
     *("all", "download", "pack", "split", "weights", "check", "pretrain", "disentangle"),
     *("finetune", "represent", "probe", "collect", "fits", "partial"),
+    *("select", "report"),
 )
+VERDICTS = "verdicts"
 
 
 class Study(Settings):
@@ -54,6 +56,10 @@ class Study(Settings):
             "architecture and tag, such as resnet18.tv_in1k."
         )
 
+    def nets(self, source: str) -> int:
+        pretrain = self.source(source).pretrain
+        return pretrain.nets if pretrain else 1
+
     def checkpoints(self, experiment: Experiment, source: str) -> list[str]:
         """The epochs, in order and then `best`, that an experiment takes from a source."""
         pretrain = self.source(source).pretrain
@@ -73,23 +79,27 @@ class Study(Settings):
         has_epochs = any(len(self.checkpoints(experiment, s)) > 1 for s in experiment.sources)
         return kind.has_axes(experiment, has_epochs)
 
-    def named_tables(self) -> dict[str, Table]:
-        if self.tables is not None:
-            return self.tables
-        names = _default_names(TABLE_KINDS["accuracy"].default_name, list(self.experiments))
-        return {name: Table(experiments=[experiment]) for name, experiment in names.items()}
-
-    def named_figures(self) -> dict[str, Figure]:
-        """Unless the study names its own, every figure that its experiments have the axes for."""
-        if self.figures is not None:
-            return self.figures
-        figures = {}
-        for kind, about in FIGURE_KINDS.items():
+    def _by_default(self, kinds: dict[str, Kind]) -> dict[str, dict[str, Any]]:
+        """Every table or figure that the experiments have the axes for."""
+        outputs = {}
+        for kind, about in kinds.items():
             able = [name for name, own in self.experiments.items() if self.has_axes(own, about)]
             able = able[:1] if about.drawn_from == "nothing" else able
             for name, experiment in _default_names(about.default_name, able).items():
-                figures[name] = Figure(kind=kind, experiments=[experiment])
-        return figures
+                if about.default_name:
+                    outputs[name] = {"kind": kind, "experiments": [experiment]}
+        return outputs
+
+    def named_tables(self) -> dict[str, Table]:
+        tables = self.tables
+        if tables is None:
+            tables = {name: Table(**own) for name, own in self._by_default(TABLE_KINDS).items()}
+        return {**tables, VERDICTS: Table(kind=VERDICTS, experiments=list(self.experiments))}
+
+    def named_figures(self) -> dict[str, Figure]:
+        if self.figures is not None:
+            return self.figures
+        return {name: Figure(**own) for name, own in self._by_default(FIGURE_KINDS).items()}
 
     @model_validator(mode="after")
     def _names_resolve(self) -> Self:
@@ -113,6 +123,8 @@ class Study(Settings):
     @model_validator(mode="after")
     def _outputs_can_be_drawn(self) -> Self:
         taken = set(RULE_NAMES)
+        if VERDICTS in (self.tables or {}):
+            raise InputError(f"tables.{VERDICTS}: every study has a table of this name already.")
         for group, outputs in (("tables", self.named_tables()), ("figures", self.named_figures())):
             for name, output in outputs.items():
                 with at_key(f"{group}.{name}"):
@@ -149,6 +161,8 @@ class Study(Settings):
                 raise InputError(
                     f"its targets and methods leave nothing of the experiment '{name}'."
                 )
+            if output.kind == "regret" and whole.baseline_method not in methods:
+                raise InputError(f"its methods must include '{whole.baseline_method}'.")
             if not self.has_axes(whole.model_copy(update={"methods": methods}), output.about):
                 raise InputError(f"it needs {output.about.needs} from the experiment '{name}'.")
 

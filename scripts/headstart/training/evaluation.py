@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from headstart.data.batches import ImageSet
+from headstart.jobs.records import FoldScore
 from headstart.models.network import Network
 
 NO_PREDICTION = -1
@@ -36,12 +37,27 @@ class Evaluation:
         return 100 * self.correct / len(self.labels)
 
     @property
+    def balanced_accuracy(self) -> float:
+        """The mean over the classes that are scored."""
+        counts = self.labels.bincount()
+        right = self.labels.bincount((self.predicted == self.labels).double())
+        return 100 * float((right / counts)[counts > 0].mean())
+
+    @property
     def loss(self) -> float:
         return float(cross_entropy(self.logits, self.labels).nan_to_num(WORST_LOSS, WORST_LOSS))
+
+    def score(self, alpha: float = 0.0, tuning: str = "") -> FoldScore:
+        images, correct, loss = len(self.labels), self.correct, self.loss
+        return FoldScore(alpha=alpha, tuning=tuning, images=images, correct=correct, loss=loss)
+
+
+@torch.no_grad()
+def pooled_features(network: Network, images: ImageSet) -> Tensor:
+    network.eval()
+    return torch.cat([network(batch.images).pooled for batch in images.centred()])
 
 
 @torch.no_grad()
 def evaluate(network: Network, images: ImageSet) -> Evaluation:
-    network.eval()
-    logits = torch.cat([network(batch.images).logits for batch in images.centred()])
-    return Evaluation(logits.cpu(), images.labels)
+    return Evaluation(network.head(pooled_features(network, images)).cpu(), images.labels)

@@ -1,6 +1,7 @@
 """The one training loop, for pretraining and for every method."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 import torch
@@ -11,7 +12,7 @@ from headstart.data.batches import Batch, ImageSet
 from headstart.models.network import Activations, Network
 from headstart.progress import progress
 from headstart.study.recipe import Recipe
-from headstart.training.optimisers import Sgd
+from headstart.training.optimisers import Adam, Sgd
 from headstart.training.snapshot import Snapshot
 
 
@@ -21,11 +22,28 @@ class Step(NamedTuple):
     batch: Batch
     student: Network
     activations: Activations
+    key: Hashable = None  # equal for equal batches of one set of images and one seed
 
 
 class Epoch(NamedTuple):
     number: int
     loss: Tensor  # the mean over its steps, still on the device
+
+
+def _optimisers(
+    network: Network, recipe: Recipe, decay_head: bool
+) -> list[tuple[Sgd | Adam, float]]:
+    """Each with its full rate. What is new in the network learns at `lr`."""
+    groups = defaultdict[tuple[float, float], list[Tensor]](list)
+    for name, parameter in network.named_parameters():
+        if parameter.requires_grad:
+            is_new = name.startswith(("head.", "added."))
+            decays = parameter.ndim > 1 and (decay_head or not is_new)
+            rate = recipe.lr if is_new else recipe.backbone_lr or recipe.lr
+            groups[rate, recipe.weight_decay * decays].append(parameter)
+    if recipe.optimizer == "adamw":
+        return [(Adam(own, recipe.momentum, decay), rate) for (rate, decay), own in groups.items()]
+    return [(Sgd(own, recipe, decay), rate) for (rate, decay), own in groups.items()]
 
 
 def train(
@@ -45,31 +63,29 @@ def train(
     if recipe.bn_momentum is not None:
         for norm in network.batch_norms():
             norm.momentum = recipe.bn_momentum
-    decaying = network if decay_head else network.backbone
-    kernels = [parameter for parameter in decaying.parameters() if parameter.ndim > 1]
-    kernel_ids = set(map(id, kernels))
-    others = [parameter for parameter in network.parameters() if id(parameter) not in kernel_ids]
-    optimisers = [Sgd(kernels, recipe, recipe.weight_decay), Sgd(others, recipe, 0.0)]
-
+    network.freeze(recipe.frozen_stages)
+    optimisers = _optimisers(network, recipe, decay_head)
     per_epoch, snapshot = images.batches_in_epoch(recipe), snapshot or Snapshot()
     losses = torch.zeros(per_epoch, device=images.device)
     snapshot.track("network", {**network.state_dict(), "step losses": losses})
-    for number, optimiser in enumerate(optimisers):
+    for number, (optimiser, _) in enumerate(optimisers):
         snapshot.track(f"optimiser {number}", optimiser.state())
 
+    batching = (recipe.batch_size, recipe.repeat, recipe.shift, recipe.flip)
     epochs_done, first = divmod(snapshot.steps_done, per_epoch)
     for epoch in progress(range(epochs_done + 1, recipe.epochs + 1), f"{what}: epoch"):
         torch.manual_seed(seed * 1_000_003 + epoch)  # for dropout
         network.train()
         for place, batch in enumerate(images.augmented(recipe, seed, epoch, first), first):
-            snapshot.before_step((epoch - 1) * per_epoch + place, images.device)
+            step = (epoch - 1) * per_epoch + place
+            snapshot.before_step(step, images.device)
             activations = network(batch.images, layers)
             loss = cross_entropy(activations.logits, batch.labels)
             if penalty is not None:
-                loss = loss + penalty(Step(batch, network, activations))
+                loss = loss + penalty(Step(batch, network, activations, (batching, step)))
             loss.backward()
-            for optimiser in optimisers:
-                optimiser.step(recipe.rate(epoch))
+            for optimiser, rate in optimisers:
+                optimiser.step(rate * recipe.rate_share(step, per_epoch))
             losses[place] = loss.detach()
         first = 0
         yield Epoch(epoch, losses.mean())

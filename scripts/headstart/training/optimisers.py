@@ -1,4 +1,4 @@
-"""Fused SGD and Adam through torch's functional interface.
+"""Fused SGD and AdamW through torch's functional interface.
 
 The classes in `torch.optim` import the compiler when first used, which takes longer than a small
 fit. These call the same kernels.
@@ -52,7 +52,10 @@ class Sgd:
 
 
 class Adam:
-    def __init__(self, parameters: Iterable[Tensor]) -> None:
+    def __init__(
+        self, parameters: Iterable[Tensor], momentum: float = 0.9, weight_decay: float = 0.0
+    ) -> None:
+        self.momentum, self.weight_decay = momentum, weight_decay
         self.parameters = list(parameters)
         self.means = [torch.zeros_like(p) for p in self.parameters]
         self.squares = [torch.zeros_like(p) for p in self.parameters]
@@ -72,10 +75,11 @@ class Adam:
             self.steps,
             fused=True,
             amsgrad=False,
-            beta1=0.9,
+            beta1=self.momentum,
             beta2=0.999,
             lr=rate,
-            weight_decay=0.0,
+            weight_decay=self.weight_decay,
+            decoupled_weight_decay=True,
             eps=1e-8,
             maximize=False,
         )

@@ -1,18 +1,23 @@
 """The check step: the mistakes that only torch or the data can show, before any training."""
 
+import traceback
 from collections import Counter
 from pathlib import Path
 
 import torch
 
+from headstart.data.batches import ImageSet
 from headstart.data.packed import read_pack
 from headstart.data.splitting import make_split
 from headstart.errors import InputError, at_key
-from headstart.jobs.specs import Check, Context, ModelUse, SplitUse
-from headstart.methods.base import method_class
+from headstart.jobs.specs import Check, Context, MethodChoice, ModelUse, SplitUse
+from headstart.methods.base import Task, method_class
+from headstart.methods.disentangler import Disentangler
 from headstart.models.checkpoints import IMPORTED, load_source
 from headstart.models.network import Network
+from headstart.models.rescaling import rescale
 from headstart.study.card import Card
+from headstart.study.recipe import Disentangling, Recipe
 
 
 def _check_split(use: SplitUse, context: Context) -> None:
@@ -25,6 +30,22 @@ def _check_split(use: SplitUse, context: Context) -> None:
             f"'{split.classes[label]}' has {count}. "
             f"Raise spc, {fewer}or give each method one alpha."
         )
+
+
+def _try_users_method(choice: MethodChoice, network: Network, blank: torch.Tensor) -> None:
+    """One step on random pictures, so that a slip in it shows now and not after the pretraining."""
+    images = ImageSet.random(4, network.card.image_size, 2, torch.device("cpu"))
+    disentangler = Disentangler(Disentangling().design, network(blank).last_map.shape[1]).eval()
+    try:
+        task = Task(network, images, 2, 0, choice.options, disentangler)
+        _, epochs = method_class(choice.name, choice.code)(task).fit(Recipe(epochs=1), 1.0)
+        next(epochs, None)
+    except InputError:
+        raise
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [f"line {frame.lineno}: " for frame in frames if frame.filename == choice.name]
+        raise InputError(f"{''.join(lines[-1:])}{type(error).__name__}: {error}") from None
 
 
 def _check_model(use: ModelUse, context: Context) -> None:
@@ -40,10 +61,18 @@ def _check_model(use: ModelUse, context: Context) -> None:
         network(blank)
     except (RuntimeError, AssertionError) as error:
         raise InputError(f"{use.model} cannot take an image_size of {size}: {error}") from None
+    if use.frozen_stages > len(network.stages):
+        raise InputError(
+            f"frozen_stages is {use.frozen_stages}, but {use.model} has {len(network.stages)}."
+        )
+    if use.rescales:
+        rescale(network, 1.0)
     for method in use.methods:
-        with at_key(f"{method} cannot be used with {use.model}"):
+        with at_key(f"{method.name} cannot be used with {use.model}"):
+            if method.code:
+                _try_users_method(method, network, blank)
             try:
-                if layers := method_class(method).layers_of(network):
+                if layers := method_class(method.name, method.code).layers_of(network):
                     network(blank, layers)
             except AttributeError:
                 raise InputError("the stages that timm names for it give no feature maps") from None

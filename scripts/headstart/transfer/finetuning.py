@@ -4,39 +4,42 @@ Each fit is saved as it ends, and a job that is started again skips those that i
 """
 
 import platform
-from functools import cache, partial
+from functools import cache
 from importlib.metadata import version
+from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 
 from headstart import __version__
 from headstart.data.batches import ImageSet
+from headstart.data.bits import encode_rows
 from headstart.jobs.records import Choice, Fit, FoldScore
 from headstart.jobs.specs import Context, Finetune
 from headstart.methods.base import Method, Task, method_class
+from headstart.models.network import Network
 from headstart.progress import progress
-from headstart.storage import spreadsheet_text, write_rows
+from headstart.storage import digest, spreadsheet_text, write_rows
 from headstart.study.inputs import BEST
 from headstart.training.device import describe
 from headstart.training.evaluation import NO_PREDICTION, Evaluation, evaluate
-from headstart.training.loop import train
 from headstart.training.snapshot import Snapshot
+from headstart.transfer.crossvalidation import cross_validate, merit
 from headstart.transfer.disentangling import disentangler_file, load_disentangler
 from headstart.transfer.target import Target
 
 
-def best_alpha(scores: list[FoldScore]) -> Choice:
-    """The alpha that gets most held-out images right. With so few, ties are common: the lower
-    held-out loss breaks them."""
+class Candidate(NamedTuple):
+    alpha: float
+    tuning: str  # the name of one of the job's recipes
 
-    def merit(alpha: float) -> tuple[float, float]:
-        own = [score for score in scores if score.alpha == alpha]
-        accuracy = 100 * sum(s.correct for s in own) / sum(s.images for s in own)
-        return accuracy, -sum(s.loss * s.images for s in own)
 
-    alpha = max(sorted({score.alpha for score in scores}), key=merit)
-    return Choice(alpha=alpha, cv_accuracy=merit(alpha)[0])
+class Trained(NamedTuple):
+    student: Network
+    losses: list[float]  # by epoch
+    accuracies: list[float]  # by epoch, for curves
+    result: Evaluation
 
 
 class CheckpointFits:
@@ -49,78 +52,98 @@ class CheckpointFits:
         self.workspace, self.save_minutes = context.workspace, context.save_minutes
         self.source = target.source(checkpoint)
         self.training_sets = target.split.training_sets(job.folds)
-        self._methods: dict[str, Method] = {}
+        self.recipes = job.tunings or {"": job.recipe}
+        self.candidates = [Candidate(*both) for both in product(job.alphas, self.recipes)]
+        self._prepared: dict[str, Method] = {}
 
     def _snapshot(self, name: str) -> Snapshot:
         return Snapshot(self.folder / f"{name}.snapshot", self.save_minutes)
 
-    def _method(self, training_set: str) -> Method:
+    def method(self, training_set: str) -> Method:
         """Prepared once for all alphas, from the named images alone."""
-        if training_set not in self._methods:
+        if training_set not in self._prepared:
             job, disentangler = self.job, None
             if job.disentangler:
                 folder = self.workspace.folder(job.disentangler)
                 path = disentangler_file(folder, self.checkpoint, training_set)
                 disentangler = load_disentangler(path, self.target.device)
-            images = self.target.images(self.training_sets[training_set])
-            classes = len(self.target.split.classes)
-            options, snapshot = (
+            task = Task(
+                self.source,
+                self.target.images(self.training_sets[training_set]),
+                len(self.target.split.classes),
+                job.seed,
                 job.method.options,
+                disentangler,
                 self._snapshot(f"{self.checkpoint}-{training_set}"),
+                fits=len(job.alpha_scales if training_set == "all" else self.candidates),
             )
-            task = Task(self.source, images, classes, job.seed, options, disentangler, snapshot)
-            self._methods[training_set] = method_class(job.method.name)(task)
-        return self._methods[training_set]
+            # Only the latest is kept, with what it remembers of its batches.
+            self._prepared = {training_set: method_class(job.method.name, job.method.code)(task)}
+        return self._prepared[training_set]
 
-    def _train(
-        self, training_set: str, alpha: float, scored: ImageSet, snapshot: Snapshot, curves: bool
-    ) -> tuple[list[float], list[float], Evaluation]:
-        """Each epoch's loss and, for curves, its accuracy; and the last epoch's evaluation."""
-        job, method = self.job, self._method(training_set)
-        student = self.source.with_new_head(method.task.classes, job.seed)
-        losses = torch.zeros(job.recipe.epochs, device=scored.device)
-        accuracies = torch.zeros(job.recipe.epochs * curves, dtype=torch.float64)
+    def train(
+        self,
+        training_set: str,
+        candidate: Candidate,
+        scored: ImageSet,
+        snapshot: Snapshot,
+        curves: bool = False,
+    ) -> Trained:
+        method, recipe = self.method(training_set), self.recipes[candidate.tuning]
+        count = recipe.epochs * method.trains
+        losses = torch.zeros(count, device=scored.device)
+        accuracies = torch.zeros(count * curves, dtype=torch.float64)
         snapshot.track("curves", {"losses": losses, "accuracies": accuracies})
-        for epoch in train(
-            student,
-            method.task.images,
-            job.recipe,
-            job.seed,
-            what=f"{method.name}, seed {job.seed}, alpha {alpha:g}, {training_set}",
-            penalty=partial(method.penalty, alpha=alpha),
-            layers=method.layers,
-            snapshot=snapshot,
-        ):
+        what = f"{self.job.label}, alpha {candidate.alpha:g}, {candidate.tuning} {training_set}"
+        student, epochs = method.fit(recipe, candidate.alpha, what, snapshot)
+        for epoch in epochs:
             losses[epoch.number - 1] = epoch.loss
-            if curves or epoch.number == job.recipe.epochs:
-                result = evaluate(student, scored)
-            if curves:
-                accuracies[epoch.number - 1] = result.accuracy
-        return losses.tolist(), accuracies.tolist(), result
+            if curves and epoch.number < count:
+                accuracies[epoch.number - 1] = evaluate(student, scored).accuracy
+        result = evaluate(student, scored)
+        accuracies[-1:] = result.accuracy
+        return Trained(student, losses.tolist(), accuracies.tolist(), result)
 
-    def _fold_score(self, fold: int, alpha: float) -> FoldScore:
-        path = self.folder / "cv" / f"{self.checkpoint}-fold{fold}-alpha{alpha!r}.json"
-        if not path.exists():
+    def fold_file(self, fold: int, candidate: Candidate) -> Path:
+        tuning = f"-{digest(candidate.tuning)}" if candidate.tuning else ""
+        name = f"{self.checkpoint}-fold{fold}-alpha{candidate.alpha!r}{tuning}.json"
+        return self.folder / "cv" / name
+
+    def _fold_score(self, fold: int, candidate: Candidate) -> FoldScore:
+        if not (path := self.fold_file(fold, candidate)).exists():
             held_out = self.target.images(self.target.split.fold(fold, self.job.folds)[1])
             snapshot = self._snapshot(path.stem)
-            *_, result = self._train(f"fold{fold}", alpha, held_out, snapshot, curves=False)
-            score = FoldScore(
-                alpha=alpha, images=len(held_out), correct=result.correct, loss=result.loss
-            )
-            score.write(path)
+            result = self.train(f"fold{fold}", candidate, held_out, snapshot).result
+            result.score(**candidate._asdict()).write(path)
             snapshot.discard()
         return FoldScore.read(path)
 
-    def choose_alpha(self) -> Choice:
+    def _edges(self, chosen: Candidate) -> list[str]:
+        """The numbers for which a value beyond the grid might have been better."""
+        grids = {"alpha": (chosen.alpha, self.job.alphas)}
+        for key, value in self.recipes[chosen.tuning]:
+            grids[key] = value, [getattr(recipe, key) for recipe in self.recipes.values()]
+        return [
+            f"{'highest' if value == max(grid) else 'lowest'} {key}"
+            for key, (value, grid) in grids.items()
+            if all(type(each) in (int, float) for each in grid) and len(set(grid)) > 1
+            if value in (min(grid), max(grid)) and value > 0
+        ]
+
+    def choose(self) -> Choice:
         job, name = self.job, f"alpha-{self.checkpoint}.json"
         if job.alpha_from:
             choice = Choice.read(self.workspace.folder(job.alpha_from) / name)
         elif job.folds:
-            cells = [(fold, alpha) for fold in range(job.folds) for alpha in job.alphas]
-            what = f"{job.method.name}, seed {job.seed}: cross-validation fit"
-            choice = best_alpha([self._fold_score(*cell) for cell in progress(cells, what)])
+            best, scores = cross_validate(
+                self.candidates, job.folds, self._fold_score, drop_losers=job.drop_losers
+            )
+            accuracy, loss = merit(scores[best])
+            choice = Choice(
+                **best._asdict(), cv_accuracy=accuracy, cv_loss=-loss, at_edge=self._edges(best)
+            )
         else:
-            choice = Choice(alpha=job.alphas[0])
+            choice = Choice(**self.candidates[0]._asdict())
         choice.write(self.folder / name)
         return choice
 
@@ -129,24 +152,30 @@ class CheckpointFits:
         if path.exists():
             return
         job, target, snapshot = self.job, self.target, self._snapshot(path.stem)
-        alpha = float(f"{choice.alpha * scale:.12g}")
-        losses, accuracies, result = self._train("all", alpha, target.scored, snapshot, job.curves)
+        candidate = Candidate(float(f"{choice.alpha * scale:.12g}"), choice.tuning)
+        _, losses, accuracies, result = self.train(
+            "all", candidate, target.scored, snapshot, job.curves
+        )
         self._save_predictions(result, path.with_suffix(".csv"))
 
         best_epoch = target.card.best_epoch
         epoch = int(self.checkpoint) if self.checkpoint.isdecimal() else None
         epoch = best_epoch if self.checkpoint == BEST else epoch
         is_finite = torch.tensor(losses).isfinite().all() and result.logits.isfinite().all()
+        rows, in_pack = torch.tensor(target.split.scored.rows), len(target.pack.names)
         Fit(
             checkpoint=self.checkpoint,
             source_epoch=epoch,
             source_best=BEST in job.checkpoints and epoch == best_epoch,
-            method=job.method.name,
-            alpha=alpha,
+            alpha=candidate.alpha,
             alpha_scale=scale,
+            tuned=choice.tuning,
             seed=job.seed,
             accuracy=result.accuracy,
+            balanced_accuracy=result.balanced_accuracy,
             cv_accuracy=choice.cv_accuracy if scale == 1 else None,
+            cv_loss=choice.cv_loss if scale == 1 else None,
+            at_edge=", ".join(choice.at_edge) if scale == 1 else "",
             status="ok" if is_finite else "diverged",
             scored_on=target.split.score_on,
             n_train=len(target.split.train.rows),
@@ -154,12 +183,14 @@ class CheckpointFits:
             seconds=round(snapshot.seconds, 2),
             device=describe(target.device),
             precision=str(target.precision).removeprefix("torch."),
-            versions=_library_versions(),
+            versions=library_versions(),
             data=target.fingerprint,
-            recipe=job.recipe.resolved(target.size),
+            recipe=self.method("all").recipe(self.recipes[choice.tuning]).resolved(target.size),
             options=job.method.options,
             losses=losses,
             accuracies=accuracies,
+            scored=encode_rows(rows.tolist(), in_pack),
+            right=encode_rows(rows[result.predicted == result.labels].tolist(), in_pack),
         ).write(path)
         snapshot.discard()
 
@@ -182,16 +213,15 @@ class CheckpointFits:
 
 
 @cache
-def _library_versions() -> dict[str, str]:
+def library_versions() -> dict[str, str]:
     libraries = {name: version(name) for name in ("torch", "timm", "numpy", "pillow")}
     return {"headstart": __version__, "python": platform.python_version(), **libraries}
 
 
 def finetune(job: Finetune, context: Context, folder: Path) -> None:
     target = Target(job, context)
-    what = f"{job.method.name}, seed {job.seed}: checkpoint"
-    for checkpoint in progress(target.checkpoints, what):
+    for checkpoint in progress(target.checkpoints, f"{job.label}: checkpoint"):
         fits = CheckpointFits(job, context, target, checkpoint, folder)
-        choice = fits.choose_alpha()
+        choice = fits.choose()
         for scale in job.alpha_scales:
             fits.final_fit(choice, scale)

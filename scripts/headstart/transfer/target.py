@@ -9,6 +9,7 @@ from headstart.jobs.records import IMAGES_FILE
 from headstart.jobs.specs import Context, Transfer
 from headstart.models.checkpoints import distinct_checkpoints, load_source
 from headstart.models.network import Network
+from headstart.models.rescaling import rescale
 from headstart.study.card import CARD_FILE, Card
 from headstart.study.inputs import BEST
 from headstart.training.device import precision, start_device
@@ -21,6 +22,7 @@ class Target:
         self.pack = read_pack(context.workspace.folder(job.pack))
         self.split = Split.read(context.workspace.folder(job.split) / SPLIT_FILE)
         self.fingerprint = (context.workspace.folder(job.split) / IMAGES_FILE).read_text()
+        self._rescale = job.recipe.rescale
         self._source_folder = context.workspace.folder(job.source)
         self.card = Card.read(self._source_folder / CARD_FILE)
         self.size = job.recipe.image_size or self.card.image_size
@@ -34,6 +36,8 @@ class Target:
 
     def source(self, checkpoint: str) -> Network:
         network = load_source(self._source_folder, checkpoint, self.size)
+        if self._rescale:
+            rescale(network, self._rescale)
         return network.place(self.device, self.precision)
 
     def images(self, part_of_train: Subset) -> ImageSet:

@@ -1,0 +1,142 @@
+"""What an experiment shows: each of its comparisons in numbers and in words."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from headstart.analysis.contrasts import Contrast, difference
+from headstart.analysis.summaries import at_chosen_alpha
+from headstart.analysis.tasks import TASK, in_words, preferred_checkpoint, task_names
+from headstart.study.experiment import PICKED
+
+BETTER, WORSE, UNCLEAR = "better", "worse", "can't tell"
+ALL_TASKS = "all tasks"
+SCRATCH = "scratch"
+COLUMNS = [
+    *("experiment", "question", "task", "compared", "against", "difference", "low", "high"),
+    *("verdict", "more_seeds", "advice", "flags", "comparisons", "headline", "method", *TASK[1:]),
+]
+
+
+class Pair(NamedTuple):
+    task: str
+    compared: pd.DataFrame
+    against: pd.DataFrame
+
+
+def _weighted(fits: pd.DataFrame) -> pd.DataFrame:
+    """Every task counts alike, however many nets its source has."""
+    tasks = fits.groupby(TASK, sort=False)
+    return fits.assign(weight=1 / (tasks.ngroups * tasks["seed"].transform("size")))
+
+
+def _pairs(fits: pd.DataFrame, axis: str, baseline: str, task: str) -> Iterator[Pair]:
+    sides = dict(list(fits.groupby(axis, sort=False)))
+    for value, own in sides.items():
+        if value != baseline and baseline in sides:
+            yield Pair(task, own, sides[baseline])
+
+
+def _families(fits: pd.DataFrame, axis: str, baseline: str) -> list[list[Pair]]:
+    """The comparisons over all tasks, and then those within each. Each list is corrected apart."""
+    columns = [c for c in TASK if c != axis and (axis, c) != ("source", "checkpoint")]
+    tasks = fits.assign(task=task_names(fits, columns)).groupby("task", sort=False)
+    within = [pair for task, own in tasks for pair in _pairs(own, axis, baseline, str(task))]
+    return [within] if tasks.ngroups == 1 else [[*_pairs(fits, axis, baseline, ALL_TASKS)], within]
+
+
+def _contrast(first: pd.DataFrame, second: pd.DataFrame) -> Contrast:
+    return difference(_weighted(first), _weighted(second))
+
+
+def judged(found: Contrast, comparisons: int) -> dict[str, Any]:
+    half, needed, advice = found.half_width(comparisons), None, ""
+    verdict = BETTER if found.difference > half else WORSE if found.difference < -half else UNCLEAR
+    if verdict == UNCLEAR and found.seeds == 1:
+        advice = "one seed gives no interval"
+    elif verdict == UNCLEAR and half == 0:
+        advice = "they get the same images right"
+    elif verdict == UNCLEAR and (total := found.seeds_needed(comparisons)):
+        needed = total - found.seeds
+        advice = f"about {needed} more seed{'s' * (needed > 1)} would"
+    elif verdict == UNCLEAR:
+        advice = f"it takes more test images{' or source nets' * bool(found.nets)}, not seeds"
+    return {
+        "difference": found.difference,
+        "low": found.difference - half,
+        "high": found.difference + half,
+        "verdict": verdict,
+        "more_seeds": needed,
+        "advice": advice,
+        "comparisons": comparisons,
+    }
+
+
+def _flags(own: pd.DataFrame, scratch: pd.DataFrame, comparisons: int) -> str:
+    flags = []
+    if len(scratch) and own["method"].iloc[0] != SCRATCH:
+        found = judged(_contrast(own, scratch.merge(own[TASK].drop_duplicates())), comparisons)
+        if found["difference"] < 0:
+            flags.append(f"{'' if found['verdict'] == WORSE else 'possibly '}negative transfer")
+    edges = pd.Series([edge for text in own["at_edge"] for edge in text.split(", ") if edge])
+    for edge, count in edges.value_counts().items():
+        if 2 * count >= len(own):
+            flags.append(f"took the {edge} of its grid in {count} of {len(own)} fits")
+    if diverged := (own["status"] == "diverged").sum():
+        flags.append(f"{diverged} of {len(own)} fits diverged")
+    return "; ".join(flags)
+
+
+def _questions(fits: pd.DataFrame, baseline: str) -> Iterator[tuple[str, list[list[Pair]]]]:
+    """Other axes than the method are compared under one method, so that none dilutes them."""
+    yield "method", _families(fits, "method", baseline)
+    methods = [m for m in (baseline, *fits["method"].unique()) if m not in (SCRATCH, PICKED)]
+    plain = fits[fits["method"].isin(methods[:1])]
+    if plain.empty:
+        return
+    yield "variant", _families(plain, "variant", plain["variant"].iloc[0])
+    yield "source", _families(preferred_checkpoint(plain), "source", plain["source"].iloc[0])
+    for _, own in plain.groupby("source", sort=False):
+        yield "checkpoint", _families(own, "checkpoint", own["checkpoint"].iloc[-1])
+
+
+def _rows(fits: pd.DataFrame, baseline: str, only: str | None) -> Iterator[dict[str, Any]]:
+    scratch = fits[fits["method"] == SCRATCH]
+    for axis, families in _questions(fits, baseline):
+        for family in families if only in (None, axis) else []:
+            for task, own, against in family:
+                yield {
+                    **own.iloc[0][["method", *TASK] if task != ALL_TASKS else ["method", TASK[0]]],
+                    "question": axis,
+                    "task": task,
+                    "compared": in_words(axis, own[axis].iloc[0]),
+                    "against": in_words(axis, against[axis].iloc[0]),
+                    **judged(_contrast(own, against), len(family)),
+                    "flags": _flags(own, scratch, len(family)),
+                    "headline": family is families[0],
+                }
+        if only == axis:
+            return
+    # The baseline is compared with nothing, but its own grid or transfer can be at fault too.
+    if flags := _flags(own := fits[fits["method"] == baseline], scratch, 1):
+        labels = {
+            "experiment": own["experiment"].iloc[0],
+            "question": "baseline",
+            "task": ALL_TASKS,
+        }
+        yield {**labels, "compared": in_words("method", baseline), "flags": flags, "headline": True}
+
+
+def verdicts(
+    fits: pd.DataFrame, baselines: Mapping[str, str], only: str | None = None
+) -> pd.DataFrame:
+    """`baselines` has a method for each experiment. `only` names one question."""
+    experiments = at_chosen_alpha(fits).groupby("experiment", sort=False)
+    rows = [
+        row
+        for name, own in experiments
+        if name in baselines
+        for row in _rows(own, baselines[str(name)], only)
+    ]
+    return pd.DataFrame(rows, columns=COLUMNS).astype({"more_seeds": "Int64", "headline": bool})

@@ -1,0 +1,129 @@
+"""The intervals, by simulation. HEADSTART_SIMULATIONS=2000 pytest -s prints the docs' figures."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from builders import fits_of, run, study
+from headstart.analysis.contrasts import difference
+from headstart.analysis.verdicts import judged, verdicts
+from headstart.data.bits import encode_rows
+
+SIMULATIONS = int(os.environ.get("HEADSTART_SIMULATIONS", 200))
+RIVALS = 3
+
+
+def simulated(random, gains, seeds, nets, images, by_seed, by_net, by_image):
+    """Fits that get an image right if a sum of normal draws is above 0, and each method's true
+    accuracy. `by_…` are the deviations of what a method makes of each seed, net and image."""
+    shape = np.array([len(gains), seeds, nets, images])
+    # Which axes each draw varies along: the method, the seed, the net, the image.
+    draws = {"0001": 1.5, "0100": 0.1, "0010": 0.1, "0111": 0.3, "1111": 0.5}
+    draws |= {"1100": by_seed, "1010": by_net, "1001": by_image}
+    margin = 0.5 + np.reshape(gains, (-1, 1, 1, 1))
+    for axes, deviation in draws.items():
+        margin = margin + random.normal(0, deviation, np.where([*map(int, axes)], shape, 1))
+    right, scored = margin > 0, encode_rows(range(images), images)
+    rows = [
+        (method, seed, net, 100 * own.mean(), encode_rows(np.flatnonzero(own), images))
+        for method, seed, net in np.ndindex(*shape[:3])
+        for own in [right[method, seed, net]]
+    ]
+    fits = pd.DataFrame(rows, columns=["method", "seed", "source_net", "accuracy", "right"])
+    fits = fits.assign(scored=scored, source="s", target="t", weight=1 / (seeds * nets))
+    spread = np.linalg.norm([*draws.values()])
+    return [own for _, own in fits.groupby("method")], 100 * stats.norm.cdf((0.5 + gains) / spread)
+
+
+SCENES = {
+    "3 seeds": (3, 1, 800, 0.05, 0, 0.3),
+    "2 seeds that differ much": (2, 1, 800, 0.2, 0, 0.1),
+    "20 seeds on 100 test images": (20, 1, 100, 0.01, 0, 0.6),
+    "3 nets that differ much, 5 seeds": (5, 3, 1000, 0.02, 0.15, 0.1),
+    "noise alone, 5 seeds": (5, 1, 300, 0, 0, 0),
+}
+
+
+@pytest.mark.parametrize("scene", SCENES)
+def test_intervals_cover_and_equal_methods_are_seldom_called_different(scene):
+    random, covered, alarms = np.random.default_rng(0), [], []
+    for _ in range(SIMULATIONS):
+        gains = np.array([0.0] * (1 + RIVALS) + [0.3])
+        (baseline, *equals, better), truths = simulated(random, gains, *SCENES[scene])
+        found = difference(better, baseline)
+        covered.append(abs(found.difference - (truths[-1] - truths[0])) <= found.half_width())
+        words = {judged(difference(own, baseline), RIVALS)["verdict"] for own in equals}
+        alarms.append(words != {"can't tell"})
+    print(f"\n{scene}: covered {np.mean(covered):.1%}, false alarms {np.mean(alarms):.1%}")
+    assert np.mean(covered) >= 0.93
+    assert np.mean(alarms) <= 0.06
+
+
+def test_the_seeds_that_it_asks_for_tell_about_half_of_the_time():
+    random, gains, scene = np.random.default_rng(1), np.array([0, 0.12]), (1, 3000, 0.1, 0, 0.1)
+
+    def verdict(seeds):
+        (baseline, better), _ = simulated(random, gains, seeds, *scene)
+        return judged(difference(better, baseline), 1)
+
+    asked = [verdict(4)["more_seeds"] for _ in range(60)]
+    seeds = 4 + int(np.median([count for count in asked if count]))
+    assert 0.25 < np.mean([verdict(seeds)["verdict"] == "better" for _ in range(60)]) < 0.8
+
+
+def test_with_countless_images_it_is_the_paired_t_interval():
+    (first, second), _ = simulated(np.random.default_rng(2), np.zeros(2), 6, 1, 200_000, 0.3, 0, 0)
+    expected = stats.ttest_rel(first["accuracy"], second["accuracy"]).confidence_interval(0.9875)
+    found = judged(difference(first, second), 4)
+    assert (found["low"], found["high"]) == pytest.approx(tuple(expected), rel=1e-3)
+
+
+def test_words_and_flags():
+    means = {"none": 50, "l2": 70, "bss": 50.5, "l2sp": 20, "scratch": 40}
+    rows = [
+        {"method": method, "seed": seed, "accuracy": mean + (seed % 2) * (method == "bss")}
+        | {"at_edge": "highest alpha" if method == "l2" and seed else ""}
+        for method, mean in means.items()
+        for seed in range(4)
+    ]
+    found = verdicts(fits_of(*rows), {"e": "none"}).set_index("method")
+    assert found[["difference", "verdict", "flags"]].T.to_dict("list") == {
+        "l2": [20, "better", "took the highest alpha of its grid in 3 of 4 fits"],
+        "bss": [1, "can't tell", ""],
+        "l2sp": [-30, "worse", "negative transfer"],
+        "scratch": [-10, "worse", ""],
+    }
+    assert found["advice"]["bss"] == f"about {found['more_seeds']['bss']} more seeds would"
+    assert set(found["comparisons"]) == {4}
+    alone = verdicts(fits_of(*rows[::4]), {"e": "none"})
+    assert set(alone["advice"]) == {"one seed gives no interval"}
+
+
+def test_checkpoints_and_variants_get_verdicts_too():
+    rows = [
+        {"checkpoint": name, "variant": variant, "seed": seed, "accuracy": score + gain}
+        for name, score in {"0": 20, "10": 60, "best": 40}.items()
+        for variant, gain in {"lr=1": 0, "lr=2": 10}.items()
+        for seed in range(3)
+    ]
+    found = verdicts(fits_of(*rows), {"e": "none"}).query("headline")
+    assert found[["compared", "against", "difference", "verdict"]].round(6).values.tolist() == [
+        ["lr=2", "lr=1", 10, "better"],
+        ["epoch 0", "best epoch", -20, "worse"],
+        ["epoch 10", "best epoch", 20, "better"],
+    ]
+
+
+def test_a_table_bolds_only_what_is_distinguishable(workdir):
+    content = study(methods=["l2sp", "l2", "none"], baseline="l2sp", seeds=4, spc=10)
+    content["experiments"]["main"]["alpha"] = {"l2sp": 1e30, "l2": 1e30}
+    content["experiments"]["main"]["recipe"] |= {"epochs": 8}
+    run(content, "table2")
+    *_, row, _, caption = Path("results/mini/tables/table2.md").read_text().splitlines()
+    assert ["**" in cell for cell in row.split("|")[2:-1]] == [False, False, True]
+    assert "Bold: distinguishably better than L2-SP" in caption
+    assert Path("results/mini/tables/table2.tex").read_text().count(r"\textbf") == 1
