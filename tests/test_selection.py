@@ -8,7 +8,9 @@ from sklearn.linear_model import BayesianRidge
 
 from builders import fits_of, plan_of, run, study
 from headstart.analysis.selections import FULL, HINDSIGHT, ON_SOURCE, regrets
+from headstart.jobs.records import Ranked
 from headstart.step import run_in_turn
+from headstart.transfer.selecting import leaders
 from headstart.transfer.transferability import log_me
 
 
@@ -69,3 +71,14 @@ def test_hindsight_is_picked_on_the_other_seeds():
         [hindsight - 50, hindsight - 30]
     )
     assert found["cost"][[FULL, "LogME alone"]].tolist() == pytest.approx([0.2, 0.1])
+
+
+def test_leaders_come_from_every_stretch_of_a_sources_training():
+    scores = {"checkpoint": "", "probe_accuracy": 0, "cheap_seconds": 0, "seconds": 0}
+    later_looks_better = [
+        Ranked(source=0, epoch=epoch, log_me=epoch, probe_loss=-epoch, **scores)
+        for epoch in (3, 0, 1, 2, 4, 5)
+    ]
+    assert [each.epoch for each in leaders(later_looks_better, 3)] == [5, 3, 1]
+    other = Ranked(source=1, epoch=0, log_me=4, probe_loss=-4, **scores)
+    assert leaders([*later_looks_better, other], 2) == [later_looks_better[-1], other]

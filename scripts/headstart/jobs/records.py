@@ -77,6 +77,7 @@ class Ranked(Record):
 
     source: int  # its place in the job's list
     checkpoint: str
+    epoch: int
     log_me: float
     probe_accuracy: float
     probe_loss: float

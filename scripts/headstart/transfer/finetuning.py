@@ -158,15 +158,13 @@ class CheckpointFits:
         )
         self._save_predictions(result, path.with_suffix(".csv"))
 
-        best_epoch = target.card.best_epoch
-        epoch = int(self.checkpoint) if self.checkpoint.isdecimal() else None
-        epoch = best_epoch if self.checkpoint == BEST else epoch
+        epoch = target.epoch(self.checkpoint)
         is_finite = torch.tensor(losses).isfinite().all() and result.logits.isfinite().all()
         rows, in_pack = torch.tensor(target.split.scored.rows), len(target.pack.names)
         Fit(
             checkpoint=self.checkpoint,
             source_epoch=epoch,
-            source_best=BEST in job.checkpoints and epoch == best_epoch,
+            source_best=BEST in job.checkpoints and epoch == target.card.best_epoch,
             alpha=candidate.alpha,
             alpha_scale=scale,
             tuned=choice.tuning,

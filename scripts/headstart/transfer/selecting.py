@@ -33,6 +33,7 @@ def _cheap_scores(target: Target, place: int, checkpoint: str, folds: int) -> Ra
     return Ranked(
         source=place,
         checkpoint=checkpoint,
+        epoch=target.epoch(checkpoint) or 0,
         log_me=evidence,
         probe_accuracy=accuracy,
         probe_loss=-loss,
@@ -58,11 +59,22 @@ def _short_fits(job: Select, target: Target, ranked: Ranked, path: Path, minutes
     return ranked.model_copy(update={"cv_accuracy": accuracy, "cv_loss": -loss, "seconds": seconds})
 
 
-def leaders(candidates: list[Ranked], count: int) -> list[Ranked]:
+def _best_first(candidates: list[Ranked]) -> list[Ranked]:
     """By the sum of their ranks in the two scores."""
     scores = np.array([[-each.log_me, each.probe_loss] for each in candidates])
     ranks = scores.argsort(0).argsort(0).sum(1)
-    return [candidates[place] for place in np.lexsort([scores[:, 1], ranks])[:count]]
+    return [candidates[place] for place in np.lexsort([scores[:, 1], ranks])]
+
+
+def leaders(candidates: list[Ranked], count: int) -> list[Ranked]:
+    """Fixed features do not show how well a checkpoint will train on, and late ones often look
+    best. So a source's epochs are cut into stretches, and each stretch enters only its best."""
+    entered = []
+    for source in {each.source for each in candidates}:
+        own = sorted((each for each in candidates if each.source == source), key=lambda c: c.epoch)
+        for stretch in np.array_split(range(len(own)), min(count, len(own))):
+            entered.append(_best_first([own[place] for place in stretch])[0])
+    return _best_first(entered)[:count]
 
 
 def _kept(path: Path, compute: Callable[[], Ranked]) -> Ranked:

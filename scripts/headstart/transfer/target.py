@@ -34,6 +34,12 @@ class Target:
         self._train = ImageSet.load(self.pack, self.split.train, self.size, self.device)
         self._places = {row: place for place, row in enumerate(self.split.train.rows)}
 
+    def epoch(self, checkpoint: str) -> int | None:
+        """None for published weights."""
+        if checkpoint == BEST:
+            return self.card.best_epoch
+        return int(checkpoint) if checkpoint.isdecimal() else None
+
     def source(self, checkpoint: str) -> Network:
         network = load_source(self._source_folder, checkpoint, self.size)
         if self._rescale:
