@@ -1,0 +1,49 @@
+# Stronger rivals from one ResNet-18 at 10 SPC: see docs/choosing.md.
+# It needs the first species of CUB-200-2011, as train and test class folders.
+name: rivals
+
+datasets:
+  birds:
+    path: data/birds
+    classes:
+      [American_Crow, Black_footed_Albatross, Bobolink, Brandt_Cormorant, Brewer_Blackbird,
+       Bronzed_Cowbird, Brown_Creeper, Cardinal, Chuck_will_Widow, Crested_Auklet,
+       Eastern_Towhee, Fish_Crow, Gray_Catbird, Groove_billed_Ani, Indigo_Bunting,
+       Laysan_Albatross, Lazuli_Bunting, Least_Auklet, Painted_Bunting, Parakeet_Auklet]
+  flowers:
+    catalogue: flowers102
+    limit: 40
+    classes: [046, 047, 048, 049, 050, 051, 052, 053, 054, 055,
+              056, 057, 058, 059, 060, 061, 062, 063, 064, 065]
+
+experiments:
+  # Development is scored on the training images that each subset leaves unused.
+  birds: &birds
+    sources: [resnet18.tv_in1k]
+    targets: [birds]
+    spc: [10]
+    score_on: unused
+    seeds: 2
+    recipe: {epochs: 10, batch_size: 32, lr: 0.01, image_size: 128}
+    methods: [none, scratch, probe, lpft, cotuning, lwf, stochnorm, bituning, features]
+    alpha: {cotuning: 2.3, lwf: 4, stochnorm: 0.5, bituning: 1, features: 3}
+  rates: {<<: *birds, methods: [none], vary: {lr: [0.01, 0.003, 0.03]}}
+
+  # Run once, with the methods that led on birds. Each class has just 10 training images.
+  flowers:
+    <<: *birds
+    targets: [flowers]
+    spc: [all]
+    score_on: test
+    seeds: 5
+    methods: [none, probe, lpft, bituning, features]
+    alpha: {bituning: 1, features: [3, 10]}
+    tune_for:
+      none: {lr: [0.003, 0.01, 0.02]}
+      bituning: {backbone_lr: 0.003}
+    pick_method: true
+
+tables:
+  birds: {experiments: [birds]}
+  rates: {experiments: [rates]}
+  flowers: {experiments: [flowers]}
