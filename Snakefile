@@ -23,6 +23,7 @@ rule all:
 include: "rules/data.smk"
 include: "rules/sources.smk"
 include: "rules/fits.smk"
+include: "rules/models.smk"
 include: "rules/results.smk"
 
 
@@ -31,7 +32,7 @@ onstart:
 
 
 onsuccess:
-    print(f"The results are in {workspace.results}.", file=sys.stderr)
+    print(plan.closing_lines())
 
 
 onerror:

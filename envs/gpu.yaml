@@ -3,6 +3,7 @@ channels:
   - conda-forge
 dependencies:
   - python>=3.11
+  - charset-normalizer>=3.4
   - filelock>=3.24
   - h5py>=3.12
   - jinja2>=3.1
@@ -11,6 +12,7 @@ dependencies:
   - numpy>=2.0
   - pandas>=2.2
   - pillow>=11.0
+  - pillow-heif>=1.0
   - pooch>=1.8
   - pydantic>=2.10
   - pyyaml>=6.0

@@ -106,6 +106,8 @@ def pack_of(pictures, labels=None, is_test=None):
         pixels=np.concatenate([picture.reshape(-1, 3) for picture in pictures]),
         shapes=np.array([picture.shape[:2] for picture in pictures]),
         digests=np.arange(count, dtype=np.uint64),
+        copies=np.arange(count),
+        units=np.arange(count),
         is_test=np.array(is_test or [False] * count),
         names=[str(row) for row in range(count)],
         labels=labels or ["a"] * count,
@@ -150,6 +152,7 @@ def fits_of(*rows):
         **{"source_net": 0, "source_epoch": 0, "source_best": False, "seed": 0, "n_train": 10},
         **{"method": "none", "alpha_scale": 1.0, "status": "ok", "peak_test_accuracy": None},
         **{"variant": "", "picked": False, "at_edge": "", "balanced_accuracy": 0},
+        **{"units": [], "unequal": False},
         "scored": encode_rows(range(1000), 1000),
     }
     fits = pd.DataFrame([{**defaults, **row} for row in rows])

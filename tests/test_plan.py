@@ -90,4 +90,6 @@ def test_each_conda_environment_has_what_the_steps_import(name):
         assert any(line.startswith("torch>") for line in by_pip["pip"])
         listed += by_pip["pip"]
     in_pip_terms = {line.replace("pytorch", "torch").replace("-base", "") for line in listed[1:]}
-    assert in_pip_terms == {line for line in needed if not line.startswith(("snakemake", "typer"))}
+    assert in_pip_terms == {
+        line for line in needed if not line.startswith(("snakemake", "typer", "hugging"))
+    }

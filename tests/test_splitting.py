@@ -77,7 +77,7 @@ def test_validation_and_unused_images_come_from_the_training_side(settings, scor
 
 def test_a_copy_of_a_test_image_is_not_trained_on():
     pack = insects()
-    pack.digests[3] = pack.digests[-1]
+    pack.units[-1] = 3
     assert set(split(pack).train.rows) == set(range(60)) - {3}
 
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from builders import run, study, write_study
 from headstart.cli import WORKFLOW
 from headstart.errors import InputError
-from headstart.study import cluster, experiment, inputs, outputs, recipe, schema
+from headstart.study import cluster, comparing, experiment, inputs, outputs, recipe, schema
 from headstart.study.load import load_study
 
 CLEAN = """\
@@ -195,7 +195,7 @@ def test_the_docs_name_every_key():
     documented = set(re.findall(r"`(\w+)`", (WORKFLOW / "docs/study-file.md").read_text()))
     keys = {
         key
-        for module in (schema, cluster, experiment, inputs, outputs, recipe)
+        for module in (schema, cluster, comparing, experiment, inputs, outputs, recipe)
         for model in vars(module).values()
         if isinstance(model, type)
         and issubclass(model, BaseModel)

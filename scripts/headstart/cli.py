@@ -1,15 +1,21 @@
 """The `headstart` command."""
 
+import csv
+import io
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from headstart.errors import InputError, unknown
+
+if TYPE_CHECKING:
+    from headstart.study.schema import Study
 
 PACKAGE = Path(__file__).parent
 # A checkout keeps the workflow at its top; a wheel ships it inside the package.
@@ -25,6 +31,10 @@ app = typer.Typer(
 
 
 StudyArgument = Annotated[str, typer.Argument(help="A study file, or the name of a shipped study.")]
+WithoutSnakemake = Annotated[
+    bool, typer.Option("--without-snakemake", help="Run the jobs in turn, in this process.")
+]
+_PASSED_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 
 @contextmanager
@@ -56,39 +66,129 @@ def _with_shipped_profile(arguments: list[str]) -> list[str]:
     return parts
 
 
-@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
-def run(
-    context: typer.Context,
-    study: StudyArgument,
-    without_snakemake: Annotated[
-        bool, typer.Option("--without-snakemake", help="Run the jobs in turn, in this process.")
-    ] = False,
-) -> None:
-    """Run a study. Further arguments, such as table2 or --cores 4, go to Snakemake."""
+def _require_possible(study: "Study") -> None:
+    """Before hours are spent, and before anything is written."""
+    from headstart.jobs.grid import require_outside
+    from headstart.jobs.workspace import workspace_of
+
+    for name, dataset in study.datasets.items():
+        if dataset.path and not dataset.catalogue:
+            require_outside(f"datasets.{name}.path", dataset.path, workspace_of(study))
+    if (
+        study.export
+        and study.export.onnx
+        and not all(map(find_spec, ("onnxruntime", "onnxscript")))
+    ):
+        raise InputError("onnx needs more libraries: pip install onnx onnxruntime onnxscript")
+
+
+def _run(path: Path, arguments: list[str], without_snakemake: bool) -> None:
     from headstart.jobs.plan import Plan
     from headstart.step import run_in_turn
     from headstart.storage import write_text
     from headstart.study.load import load_study
 
-    with _messages():
-        loaded = load_study([_study_file(study)])
-        if without_snakemake:
-            run_in_turn(Plan(loaded, context.args), context.args)
-            return
+    study = load_study([path])
+    _require_possible(study)
+    if without_snakemake:
+        run_in_turn(planned := Plan(study, arguments), arguments)
+        print(planned.closing_lines())
+        return
+    if arguments in ([], ["--quiet", "all"]) and not (planned := Plan(study)).outdated(
+        planned.results
+    ):
+        print(f"Nothing to be done.\n{planned.closing_lines()}")
+        return
 
     # Snakemake gets the checked study, which also cannot change under a cluster's jobs.
-    resolved = Path("results", loaded.name, "study.json")
-    text = loaded.model_dump_json(indent=1, exclude_unset=True)
+    resolved = Path("results", study.name, "study.json")
     try:
-        write_text(resolved, text)
+        write_text(resolved, study.model_dump_json(indent=1, exclude_unset=True))
     except OSError as error:
-        sys.exit(f"Error: {resolved} cannot be written: {error.strerror}.")
+        raise InputError(f"{resolved} cannot be written: {error.strerror}.") from None
     command = [sys.executable, "-m", "snakemake", "--configfile", str(resolved)]
     command += ["--quiet", "rules", "host"]
-    if not any(argument.startswith(("--profile", "--executor")) for argument in context.args):
+    if not any(argument.startswith(("--profile", "--executor")) for argument in arguments):
         command += ["--cores", "all"]  # a later --cores replaces it
-    command += ["--snakefile", str(WORKFLOW / "Snakefile"), *_with_shipped_profile(context.args)]
+    command += ["--snakefile", str(WORKFLOW / "Snakefile"), *_with_shipped_profile(arguments)]
     os.execv(sys.executable, command)
+
+
+@app.command(context_settings=_PASSED_ON)
+def run(
+    context: typer.Context,
+    study: StudyArgument,
+    without_snakemake: WithoutSnakemake = False,
+) -> None:
+    """Run a study. Further arguments, such as table2 or --cores 4, go to Snakemake."""
+    with _messages():
+        _run(_study_file(study), context.args, without_snakemake)
+
+
+@app.command(context_settings=_PASSED_ON)
+def compare(
+    context: typer.Context,
+    data: Annotated[
+        Path, typer.Argument(help="Class folders, a CSV of paths and labels, or an .npz.")
+    ],
+    minutes: Annotated[
+        float, typer.Option(min=1, help="The most time to take, downloads aside.")
+    ] = 10,
+    name: Annotated[str | None, typer.Option(help="Of the study file, and of its results.")] = None,
+    sources: Annotated[list[str] | None, typer.Option(help="timm names, with commas.")] = None,
+    max_parameters: Annotated[
+        float | None, typer.Option(help="The largest source, in millions.")
+    ] = None,
+    spc: Annotated[str | None, typer.Option(help="Train on only so many images a class.")] = None,
+    skip_unreadable: Annotated[
+        bool, typer.Option("--skip-unreadable", help="Go on without such files.")
+    ] = False,
+    onnx: Annotated[bool, typer.Option("--onnx", help="Export the model as ONNX too.")] = False,
+    without_snakemake: WithoutSnakemake = False,
+) -> None:
+    """Find the best model for your labelled images, and export it with the evidence."""
+    from headstart.search.starting import name_for, study_for, write_study
+    from headstart.study.load import checked_study
+
+    names = [part.strip() for given in sources or [] for part in given.split(",") if part.strip()]
+    with _messages():
+        content = study_for(
+            data, name or name_for(data), minutes, names, max_parameters, spc, skip_unreadable, onnx
+        )
+        study = checked_study(content, "the options")
+        _require_possible(study)
+        path = Path(f"{study.name}.yaml")
+        write_study(content, path, Path("results", study.name, "work", "compare.yaml"))
+        print(f"The study is in {path}. It takes up to {minutes:g} minutes.", flush=True)
+        _run(
+            path, [*context.args, *["--quiet", "all"] * (not without_snakemake)], without_snakemake
+        )
+
+
+@app.command()
+def predict(
+    model: Annotated[Path, typer.Argument(help="An exported model's folder.")],
+    images: Annotated[list[Path], typer.Argument(help="Files, or folders with all below them.")],
+) -> None:
+    """Label images, as a CSV on standard output: path,label,confidence."""
+    from headstart.export.predicting import Model, require_readable
+    from headstart.jobs.fingerprints import missing
+    from headstart.storage import spreadsheet_text
+
+    with _messages():
+        for absent in (path for path in images if not path.exists()):
+            raise missing(absent)
+        loaded, rows, unreadable = (
+            Model(model),
+            csv.writer(sys.stdout, lineterminator="\n"),
+            list[str](),
+        )
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+        rows.writerow(["path", "label", "confidence"])
+        for path, label, confidence in loaded.stream(images, unreadable):
+            rows.writerow([spreadsheet_text(path), spreadsheet_text(label), f"{confidence:.4f}"])
+        require_readable(unreadable)
 
 
 @app.command()

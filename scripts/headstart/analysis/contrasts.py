@@ -71,10 +71,14 @@ def contrast(fits: pd.DataFrame, weights: NDArray[np.float64]) -> Contrast:
 
     # What each test image adds to each seed's difference, beyond its share.
     pulls = defaultdict[str, dict[int, NDArray[np.float64]]](dict)
-    columns = (fits[column].tolist() for column in ("target", "seed", "scored", "right"))
-    for weight, target, own_seed, scored_rows, right_rows in zip(weights, *columns, strict=True):
+    columns = (fits[column].tolist() for column in ("target", "seed", "scored", "right", "units"))
+    for weight, target, own_seed, scored_rows, right_rows, units in zip(
+        weights, *columns, strict=True
+    ):
         scored, right = _rows(scored_rows), _rows(right_rows)
         pull = 100 * seeds * weight * (right - scored * (right.sum() / scored.sum())) / scored.sum()
+        if units:  # a group's images count as one draw
+            pull = np.bincount(units, pull[scored > 0], len(pull))
         pulls[target][own_seed] = pulls[target].get(own_seed, 0.0) + pull
     by_seed = [np.array([*own.values()]) for own in pulls.values()]
     squares = sum(float(np.square(each).sum()) for each in by_seed)

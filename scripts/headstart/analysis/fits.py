@@ -18,7 +18,10 @@ COLUMNS = [
     *("variant", "tuned", "alpha_scale", "at_edge", "cv_accuracy", "picked", "balanced_accuracy"),
     *("peak_test_accuracy", "scored_on", "device", "precision", "predictions"),
 ]
-_FOR_ANALYSIS = ["picks", "cv_loss", "scored", "right", "losses", "accuracies", "versions"]
+_FOR_ANALYSIS = [
+    *("picks", "cv_loss", "scored", "right", "units", "unequal", "losses", "accuracies"),
+    "versions",
+]
 _SCORES = [name for name in (*COLUMNS, "cv_loss") if name.endswith(("accuracy", "loss"))]
 
 
@@ -38,10 +41,10 @@ def read_fits(cells: Iterable[Cell], workspace: Workspace) -> pd.DataFrame:
         folder = folder if folder.exists() else workspace.unfinished(cell.job)  # for `partial`
         fits = {path: Fit.read(path) for path in folder.glob("fit-*.json")}
         within = folder.relative_to(workspace.results).as_posix()
-        for path in sorted(fits, key=lambda p: (fits[p].source_epoch or 0, fits[p].alpha_scale)):
+        for path in sorted(fits, key=lambda p: (fits[p].source_epoch or 0, fits[p].alpha_scale, p)):
             peak = max(fits[path].accuracies, default=None)
             own = {"predictions": f"{within}/{path.stem}.csv", "peak_test_accuracy": peak}
-            rows.append({**vars(cell), **vars(fits[path]), **own})
+            rows.append({**vars(cell), **vars(fits[path]), **fits[path].names, **own})
     frame = pd.DataFrame(rows, columns=[*COLUMNS, *_FOR_ANALYSIS])
     frame = frame.astype({"source_epoch": "Int64", **dict.fromkeys(_SCORES, float)})
     return frame.assign(picked=_picked(frame))

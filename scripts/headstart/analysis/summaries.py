@@ -29,6 +29,7 @@ def accuracy_summary(fits: pd.DataFrame) -> pd.DataFrame:
         mean=("accuracy", "mean"),
         sd=("accuracy", "std"),
         balanced=("balanced_accuracy", "mean"),
+        unequal=("unequal", "any"),
         fits=("accuracy", "size"),
         diverged=("diverged", "sum"),
     ).reset_index()

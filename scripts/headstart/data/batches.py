@@ -85,8 +85,7 @@ class ImageSet:
         return len(self._batch_ends(recipe)) + 1
 
     def _centred_ends(self, most_at_once: int) -> list[int]:
-        pixels_at_once = EVALUATION_PIXELS * (1 if self.device.type == "cpu" else 32)
-        at_once = min(most_at_once, max(8, pixels_at_once // self.size**2))
+        at_once = min(most_at_once, centred_at_once(self.size, self.device))
         return [*range(at_once, len(self), at_once)]
 
     def centred_batches(self) -> int:
@@ -122,6 +121,11 @@ class ImageSet:
         if tensor.is_cpu and self.device.type == "cuda":
             tensor = tensor.pin_memory()  # or the copy would wait for the device
         return tensor.to(self.device, non_blocking=True)
+
+
+def centred_at_once(size: int, device: torch.device) -> int:
+    pixels = EVALUATION_PIXELS * (1 if device.type == "cpu" else 32)
+    return min(EVALUATION_IMAGES, max(8, pixels // size**2))
 
 
 def _fits_on(device: torch.device, size: int) -> bool:

@@ -1,33 +1,45 @@
 """Which images a dataset has, with their classes and their side of the train/test split."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from pickle import UnpicklingError
+from tempfile import TemporaryDirectory
 from unicodedata import normalize
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
 from headstart.data.decoding import Pixels
-from headstart.data.shuffling import shuffled
+from headstart.data.shuffling import dealt, shuffled
 from headstart.errors import InputError, unknown
 from headstart.jobs.fingerprints import files_below, is_litter
 from headstart.study.fields import images_in
+from headstart.study.labels import PARTS, is_label_file, read_labels
 
 TEST_SHARE = "20%"
-_PARTS = {
-    **dict.fromkeys(["train", "training"], "train"),
-    **dict.fromkeys(["val", "valid", "validation"], "validation"),
-    **dict.fromkeys(["test", "testing"], "test"),
-}
+GROUP_HANDS = 5
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Entry:
     name: str
     label: str
     origin: Path | Pixels
     is_test: bool = False
+    group: str | None = None
+
+
+def _groups_held_out(entries: list[Entry]) -> set[int]:
+    """Whole groups with about a fifth of each class. A class keeps one group to train on."""
+    order = shuffled(len(entries), "test")
+    labels = [entries[row].label for row in order]
+    hands = dealt(labels, [entries[row].group or row for row in order], GROUP_HANDS)
+    for hand in range(GROUP_HANDS):
+        if {label for label, own in zip(labels, hands, strict=True) if own != hand} == set(labels):
+            return {row for row, own in zip(order, hands, strict=True) if own == hand}
+    raise InputError("the classes have too few groups to hold some out for testing.")
 
 
 def with_test_side(entries: list[Entry], share: str = TEST_SHARE) -> list[Entry]:
@@ -42,6 +54,8 @@ def with_test_side(entries: list[Entry], share: str = TEST_SHARE) -> list[Entry]
         for place in shuffled(len(rows), "test", label)[: images_in(share, len(rows))]
         if len(rows) > 1
     }
+    if any(entry.group for entry in entries):
+        held = _groups_held_out(entries)
     return [replace(entry, is_test=row in held) for row, entry in enumerate(entries)]
 
 
@@ -57,15 +71,29 @@ def class_folders(folder: Path, root: Path, *, is_test: bool) -> list[Entry]:
         for file in files_below(class_folder)
     ]
     if not entries:
-        raise InputError(f"{folder} has no images in class folders, such as {folder}/cat/1.jpg.")
+        lists = [str(path) for path in folder.iterdir() if is_label_file(path)]
+        raise InputError(
+            f"{folder} has no images in class folders, such as {folder}/cat/1.jpg."
+            + (f" If {lists[0]} holds their labels, name that file." if lists else "")
+        )
     return entries
+
+
+def _test_part(parts: Iterable[str | None]) -> str:
+    return "test" if "test" in parts else "validation"
+
+
+def _label_file(path: Path) -> list[Entry]:
+    images = read_labels(path)
+    test_part = _test_part(image.part for image in images)
+    return [Entry(i.name, i.label, i.file, i.part == test_part, i.group) for i in images]
 
 
 def _folder(root: Path) -> list[Entry]:
     folders = _subfolders(root)
     if len(folders) == 1 and _subfolders(folders[0]):
         return _folder(folders[0])  # as an unpacked archive has
-    parts = {folder: _PARTS.get(folder.name.lower()) for folder in folders}
+    parts = {folder: PARTS.get(folder.name.lower()) for folder in folders}
     trains = [folder for folder, part in parts.items() if part == "train"]
     # Among classes such as car and bus, a `train` that holds only images is one more class.
     if not trains or not (_subfolders(trains[0]) or all(parts.values())):
@@ -75,7 +103,7 @@ def _folder(root: Path) -> list[Entry]:
             f"{root} has a train folder, so '{strays[0]}' beside it must be named val or test, "
             "or be moved away."
         )
-    test_part = "test" if "test" in parts.values() else "validation"
+    test_part = _test_part(parts.values())
     return [
         entry
         for folder, part in parts.items()
@@ -102,16 +130,21 @@ def _array_labels(labels: np.ndarray, classes: np.ndarray | None, where: str) ->
         if np.any((labels < 0) | (labels >= len(classes))):
             raise InputError(f"{where} must run from 0 to {len(classes) - 1}, to index classes.")
         labels = classes[labels]
-    return labels.astype(str).tolist()
+    return [normalize("NFC", label) for label in labels.astype(str).tolist()]
 
 
 def _npz(path: Path) -> list[Entry]:
     try:
-        with np.load(path, allow_pickle=False) as file:
-            arrays = dict(file)
-    except (OSError, ValueError, TypeError, EOFError, BadZipFile):
+        # Mapped, not loaded, so that memory stays flat. A mapping outlives its file's name.
+        with ZipFile(path) as archive, TemporaryDirectory() as folder:
+            arrays = {
+                name.removesuffix(".npy"): np.asarray(np.load(archive.extract(name, folder), "r"))
+                for name in archive.namelist()
+            }
+    except (ValueError, TypeError, EOFError, BadZipFile, UnpicklingError):
         raise InputError(
-            f"{path} is neither a folder of classes nor an .npz of plain (not object) arrays."
+            f"{path} is not a folder of classes, a .csv of paths and labels, or an .npz of plain "
+            "(not object) arrays."
         ) from None
     has_test = "x_test" in arrays or "y_test" in arrays
     entries = []
@@ -134,7 +167,8 @@ def _npz(path: Path) -> list[Entry]:
 
 
 def list_images(path: Path) -> list[Entry]:
-    return with_test_side(_folder(path) if path.is_dir() else _npz(path))
+    read = _folder if path.is_dir() else _label_file if is_label_file(path) else _npz
+    return with_test_side(read(path))
 
 
 def selected(entries: list[Entry], classes: list[str] | None, limit: int | None) -> list[Entry]:

@@ -14,11 +14,11 @@ PACK_FILE = "images.h5"
 
 @dataclass(frozen=True)
 class PackedImages:
-    pixels: NDArray[
-        np.uint8
-    ]  # every image's rows, one after another: (pixels, 3), mapped from the file
+    pixels: NDArray[np.uint8]  # every image's rows in turn: (pixels, 3), mapped from the file
     shapes: NDArray[np.int64]
     digests: NDArray[np.uint64]
+    copies: NDArray[np.int64]  # the first row that holds the same picture
+    units: NDArray[np.int64]  # the first row that copies or groups link it to: never to be parted
     is_test: NDArray[np.bool_]
     names: list[str]
     labels: list[str]
@@ -38,6 +38,8 @@ def read_pack(folder: Path) -> PackedImages:
             pixels=np.memmap(path, np.uint8, "r", stored.id.get_offset(), stored.shape),
             shapes=file["shapes"][:],
             digests=file["digests"][:],
+            copies=file["copies"][:],
+            units=file["units"][:],
             is_test=file["is_test"][:],
             names=file["names"].asstr()[:].tolist(),
             labels=file["labels"].asstr()[:].tolist(),

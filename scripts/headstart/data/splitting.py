@@ -1,14 +1,16 @@
 """The split step: which packed images a task trains on, and which it is scored on."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
+from headstart.data.audit import conflicts, leaks
 from headstart.data.packed import PackedImages, read_pack
-from headstart.data.shuffling import shuffled
-from headstart.errors import InputError
+from headstart.data.shuffling import dealt, shuffled
+from headstart.errors import InputError, at_key
 from headstart.jobs import specs
 from headstart.jobs.records import IMAGES_FILE
 from headstart.storage import digest, write_text
@@ -34,15 +36,22 @@ class Split(Record):
     classes: list[str]
     train: Subset  # class after class, each in its seeded order
     scored: Subset
+    units: list[int]  # of the training images: those with one number stay in one fold
 
     def held_out(self, index: int, count: int) -> list[bool]:
-        """For each training image. Dealing in turn keeps the classes' shares."""
-        return [place % count == index for place in range(len(self.train.rows))]
+        """For each training image. Every fold has about the same share of each class."""
+        return [hand == index for hand in dealt(self.train.labels, self.units, count)]
 
     def fold(self, index: int, count: int) -> tuple[Subset, Subset]:
         """A fold's training and held-out images."""
         held = self.held_out(index, count)
         return self.train.where([not is_held for is_held in held]), self.train.where(held)
+
+    def scarcest(self) -> tuple[str, int]:
+        """The class with the fewest training images. A group, or a set of copies, counts once."""
+        counts = Counter(label for label, _ in set(zip(self.train.labels, self.units, strict=True)))
+        label = min(counts, key=lambda label: (counts[label], label))
+        return self.classes[label], counts[label]
 
     def fingerprint(self, pack: PackedImages) -> str:
         """Of all that a job on this split can see of the pack."""
@@ -51,7 +60,11 @@ class Split(Record):
             for part in (self.train, self.scored)
         ]
         names = [pack.names[row] for row in self.scored.rows]  # which the predictions give
-        return digest([self.score_on, self.classes, images, names])
+        firsts = [
+            np.unique(units, return_inverse=True)[1].tolist()
+            for units in (self.units, pack.units[self.scored.rows])
+        ]
+        return digest([self.score_on, self.classes, images, names, firsts])
 
     def training_sets(self, folds: int) -> dict[str, Subset]:
         """Everything that a job may learn from, by name: each fold's images, then all."""
@@ -65,23 +78,33 @@ def _subset(rows_by_class: list[list[int]]) -> Subset:
     )
 
 
-def copies_of_test_images(pack: PackedImages) -> NDArray[np.bool_]:
-    return np.isin(pack.digests, pack.digests[pack.is_test]) & ~pack.is_test
-
-
 def _sides(pack: PackedImages) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
-    """Each class's training and test rows. A copy of a test image is never trained on."""
+    """Each class's training and test rows."""
     train, test = defaultdict[str, list[int]](list), defaultdict[str, list[int]](list)
-    for row in np.flatnonzero(~copies_of_test_images(pack)).tolist():
+    for row in np.flatnonzero(~leaks(pack) & ~conflicts(pack)).tolist():
         (test if pack.is_test[row] else train)[pack.labels[row]].append(row)
     return train, test
+
+
+def _apart_from(
+    pack: PackedImages, others: Iterable[list[int]], sets: Iterable[list[int]]
+) -> list[list[int]]:
+    """Each of `sets` without the copies and group-mates of `others`."""
+    taken = {unit for rows in others for unit in pack.units[rows].tolist()}
+    return [[row for row in rows if pack.units[row] not in taken] for rows in sets]
 
 
 def _classes(pack: PackedImages, train: dict[str, list[int]]) -> list[str]:
     classes = sorted(set(pack.labels))
     for name in classes:
         if name not in train:
-            raise InputError(f"the class '{name}' has only test images, or copies of them.")
+            cause = "."
+            if any(label == name for label in compress(pack.labels, ~pack.is_test)):
+                cause = (
+                    ", once the copies and group-mates of other images are left out. If its images "
+                    "only look alike, set the dataset's duplicates to exact."
+                )
+            raise InputError(f"the class '{name}' has only test images{cause}")
     if len(classes) < 2:
         raise InputError(f"a task needs at least two classes, and this has {len(classes)}.")
     return classes
@@ -93,6 +116,9 @@ def make_split(job: specs.Split, pack: PackedImages) -> Split:
     available, scored = {}, {}
     for name in classes:
         rows = [train[name][place] for place in shuffled(len(train[name]), job.seed, name)]
+        if job.validation and 2 * len(set(pack.units[rows])) <= len(rows):
+            # Groups in one order for all classes, so that the cuts part few of them.
+            rows.sort(key=lambda row: digest([job.seed, int(pack.units[row])]))
         held = images_in(job.validation, len(rows)) if job.validation else 0
         if held >= len(rows):
             raise InputError(
@@ -113,22 +139,22 @@ def make_split(job: specs.Split, pack: PackedImages) -> Split:
         scored = {name: test[name] for name in classes}
     elif job.score_on == "unused":
         scored = {name: available[name][len(chosen[i]) :] for i, name in enumerate(classes)}
-    if not any(scored.values()):
+    held_out = _apart_from(pack, chosen, scored.values())
+    if not any(held_out):
         raise InputError(f"these classes have no {job.score_on} images to score on.")
+    train_images = _subset(chosen)
     return Split(
         score_on=job.score_on,
         classes=classes,
-        train=_subset(chosen),
-        scored=_subset(list(scored.values())),
+        train=train_images,
+        scored=_subset(held_out),
+        units=pack.units[train_images.rows].tolist(),
     )
 
 
 def split(job: specs.Split, context: specs.Context, folder: Path) -> None:
     pack = read_pack(context.workspace.folder(job.pack))
-    if copies := copies_of_test_images(pack).sum():
-        print(
-            f"{job.dataset}: {copies} training images are copies of test images, and are left out."
-        )
-    made = make_split(job, pack)
+    with at_key(f"dataset '{job.dataset}'"):
+        made = make_split(job, pack)
     made.write(folder / SPLIT_FILE)
     write_text(folder / IMAGES_FILE, made.fingerprint(pack))

@@ -11,6 +11,7 @@ from headstart.jobs.plan import Plan
 from headstart.jobs.workspace import JobId
 from headstart.methods.delta import DELTA
 from headstart.models.architectures import native_size
+from headstart.search.clock import OTHER_STEPS_SECONDS
 from headstart.study.inputs import is_built_in
 from headstart.study.recipe import Recipe, short_side
 from headstart.training.device import precision, start_device
@@ -160,6 +161,12 @@ class Estimator:
                 return self._disentangle(job)
             case specs.Finetune():
                 return self._finetune(job)
+            case specs.Search():
+                return Cost(60 * job.minutes - OTHER_STEPS_SECONDS, final_fits=2)
+            case specs.Refit():
+                of = job.entries[0].of
+                once = of.model_copy(update={"alphas": [0], "tunings": {}, "checkpoints": []})
+                return Cost(self._finetune(once).seconds)
             case specs.Select():
                 return self._select(job)
             case specs.Represent():

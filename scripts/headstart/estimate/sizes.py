@@ -32,7 +32,7 @@ class PackSize:
         return sum(self.train) + self.test
 
 
-def _decoding(origins: list[Path | Pixels], side: int) -> tuple[float, float]:
+def decoding_cost(origins: list[Path | Pixels], side: int) -> tuple[float, float]:
     started, sizes = time.perf_counter(), []
     for origin in origins:
         try:
@@ -51,7 +51,7 @@ def _from_manifest(job: Pack, side: int) -> PackSize:
     with TemporaryDirectory() as folder:
         path = Path(folder, "typical.jpg")
         Image.effect_noise(listed.typical_size, 10).convert("RGB").save(path)
-        costs = _decoding([path] * SAMPLE, side)
+        costs = decoding_cost([path] * SAMPLE, side)
     return PackSize([round(train)] * classes, round(test * classes), *costs)
 
 
@@ -66,7 +66,9 @@ def pack_size(job: Pack, side: int, workspace: Workspace) -> PackSize:
     entries = entries_of(job, workspace)
     train = Counter(entry.label for entry in entries if not entry.is_test)
     sample = [entry.origin for entry in entries[:: max(1, len(entries) // SAMPLE)]]
-    return PackSize(list(train.values()), len(entries) - train.total(), *_decoding(sample, side))
+    return PackSize(
+        list(train.values()), len(entries) - train.total(), *decoding_cost(sample, side)
+    )
 
 
 def split_size(job: Split, pack: PackSize) -> tuple[int, int]:

@@ -7,11 +7,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from itertools import count
+from pathlib import Path
 
 import torch
 from torch import fx
 
 from headstart.data.batches import ImageSet
+from headstart.jobs.specs import Context
+from headstart.jobs.workspace import Workspace
 from headstart.methods.base import Method, Task, method_class
 from headstart.methods.delta import DELTA
 from headstart.methods.disentangler import Disentangler
@@ -22,6 +25,7 @@ from headstart.models.network import Network
 from headstart.study.card import Card
 from headstart.study.declarations import declaration
 from headstart.study.recipe import Disentangling, Recipe
+from headstart.training.device import precision, start_device
 from headstart.training.evaluation import evaluate
 from headstart.training.optimisers import Adam
 
@@ -158,3 +162,11 @@ class Timer:
                 ablations = (p for _ in count() for p in without_each_filter(clean, layer, output))
                 seconds += output.shape[1] * self._seconds(partial(next, ablations))
         return seconds / len(images)
+
+
+def forward_seconds(model: str, size: int, threads: int) -> float:
+    """For each image that is evaluated, on this machine's own device."""
+    device = start_device(
+        Context(workspace=Workspace(results=Path(), data=Path()), threads=threads)
+    )
+    return Timer(model, size, 64, device, precision(Recipe(), device)).forward

@@ -49,7 +49,7 @@ def bundled(
     ever waits for a job that it does not need, and one failure holds back no other fit.
     """
     bundle_of = {job.id: Bundle([job]) for job in jobs}
-    for kind in ("splits", "fits"):
+    for kind in ("weights", "splits", "fits"):
         shelves = defaultdict[Hashable, list[list[specs.Job]]](lambda: [[]])
         filled = defaultdict[Hashable, float](float)
         for family in _families([job for job in jobs if job.bundled_as == kind], needs):

@@ -22,6 +22,8 @@ def _uses(grid: Grid, point: Point) -> Iterable[ModelUse | SplitUse]:
 
     key, experiment = f"experiments.{point.experiment}", grid.study.experiments[point.experiment]
     most_folds = max(folds(experiment, point, method) for method in experiment.methods)
+    if grid.study.exported == (point.experiment, point.target) and point.spc == experiment.most_spc:
+        most_folds = experiment.folds
     most_folds = max(most_folds, experiment.select.folds if experiment.select else 0)
     yield _split_use(grid, key, shared.split, most_folds)
     tunings = [shared.recipe.combinations(experiment.tuned(name)) for name in experiment.methods]

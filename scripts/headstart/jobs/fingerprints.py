@@ -2,12 +2,15 @@
 
 import os
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
+from stat import S_ISREG
 from typing import NamedTuple
 
 from headstart.errors import InputError, unknown
 from headstart.progress import progress
 from headstart.storage import digest, file_sha256, write_text
+from headstart.study.labels import is_label_file, read_labels
 
 MOST_FILES = 2_000_000
 _LITTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
@@ -16,7 +19,7 @@ _LITTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
 class Fingerprint(NamedTuple):
     content: str
     files: int
-    folders: int  # by name, so about as many as there are classes
+    classes: int  # roughly
 
 
 def is_litter(name: str) -> bool:
@@ -38,7 +41,7 @@ def files_below(folder: Path, _ancestors: tuple[Path, ...] = ()) -> Iterator[Pat
             yield folder / entry.name
 
 
-def _missing(path: Path) -> InputError:
+def missing(path: Path) -> InputError:
     message = f"{path} does not exist."
     if not path.is_absolute():
         message += f" Paths start from the folder that you run in, {Path.cwd()}."
@@ -50,26 +53,51 @@ def _missing(path: Path) -> InputError:
     return InputError(message)
 
 
-def fingerprint(path: Path, cache: Path) -> Fingerprint:
-    """Of names and contents. Contents are read again only when a size or a time has changed."""
-    if not path.exists():
-        raise _missing(path)
-    files: list[Path] = []
-    states = []
-    try:
+def _listed(path: Path) -> Iterator[tuple[Path, object, str]]:
+    """Each file, what is said of it apart from its content, and about which class it is in."""
+    if is_label_file(path):
+        for name, file, *about in read_labels(path):
+            yield file, [name, *about], str(about[0])
+    else:
+        start = len(str(path / "_")) - 1
         for file in files_below(path) if path.is_dir() else [path]:
-            if len(files) == MOST_FILES:
-                raise InputError(f"{path} holds over {MOST_FILES:,} files, which is the limit.")
-            status = file.stat()
-            files.append(file)
-            states.append((str(file), status.st_size, status.st_mtime_ns, status.st_ctime_ns))
-        remembered = cache / digest(states)
+            yield file, str(file)[start:] or ".", file.parent.name
+
+
+def _state(file: Path) -> tuple[int, ...] | None:
+    """None for a file that is not there, which packing names with the other unreadable ones."""
+    try:
+        status = file.stat()
+    except OSError:
+        return None
+    return (
+        (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        if S_ISREG(status.st_mode)
+        else None
+    )
+
+
+def fingerprint(path: Path, cache: Path) -> Fingerprint:
+    """Of names, labels and contents. Contents are read again only if a size or time has changed."""
+    if not path.exists():
+        raise missing(path)
+    try:
+        listed = list(islice(_listed(path), MOST_FILES + 1))
+        if len(listed) > MOST_FILES:
+            raise InputError(f"{path} holds over {MOST_FILES:,} files, which is the limit.")
+        states = [_state(file) for file, _, _ in listed]
+        if listed and not any(states):
+            raise InputError(
+                f"none of the files that {path} names is there, such as {listed[0][0]}. "
+                "Its paths start from its own folder."
+            )
+        remembered = cache / digest([str(path), states, [about for _, about, _ in listed]])
         if not remembered.exists():
-            contents = [
-                (file.relative_to(path).as_posix(), file_sha256(file))
-                for file in progress(files, f"fingerprinting {path}: file")
-            ]
+            files = progress(
+                zip(listed, states, strict=True), f"fingerprinting {path}: file", len(listed)
+            )
+            contents = [(about, state and file_sha256(file)) for (file, about, _), state in files]
             write_text(remembered, digest(contents))
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}.") from None
-    return Fingerprint(remembered.read_text(), len(files), len({f.parent.name for f in files}))
+    return Fingerprint(remembered.read_text(), len(listed), len({name for *_, name in listed}))

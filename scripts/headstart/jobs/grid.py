@@ -6,11 +6,12 @@ from itertools import product
 from pathlib import Path
 from typing import Any, TypeVar
 
-from headstart.errors import at_key
+from headstart.errors import InputError, at_key
 from headstart.jobs import specs
 from headstart.jobs.fingerprints import fingerprint
 from headstart.jobs.workspace import JobId, Workspace
 from headstart.study.catalogue import Counts, RemoteFile, catalogue
+from headstart.study.comparing import Compare
 from headstart.study.declarations import declaration
 from headstart.study.experiment import Experiment
 from headstart.study.fields import ALL
@@ -86,12 +87,13 @@ class Grid:
             return {}
         expanded = Path(path).expanduser()
         if path not in self._fingerprints:
+            require_outside(key, path, self.workspace)
             with at_key(key):
                 cache = self.workspace.results / "work" / "fingerprints"
-                content, files, folders = fingerprint(expanded, cache)
+                content, files, classes = fingerprint(expanded, cache)
             self._fingerprints[path] = content
             if files > 1:
-                self.counts[content] = Counts(classes=folders, train=files, test=files // 2)
+                self.counts[content] = Counts(classes=classes, train=files, test=files // 2)
         return {"path": str(expanded), "content": self._fingerprints[path]}
 
     def _download(self, files: list[RemoteFile]) -> JobId | None:
@@ -120,6 +122,8 @@ class Grid:
                 catalogue=dataset.catalogue,
                 classes=sorted(dataset.classes) if dataset.classes else None,
                 limit=dataset.limit,
+                skip_unreadable=dataset.skip_unreadable,
+                duplicates=dataset.duplicates,
                 short_side=short_side(size, recipe.resize) if size else None,
                 sized_for=None if size else weights,
             )
@@ -188,25 +192,27 @@ class Grid:
         )
 
     def disentangler(
-        self, point: Point, shared: specs.Transfer, method: str
+        self, point: Point, shared: specs.Transfer, method: str, least_folds: int = 0
     ) -> specs.Disentangle | None:
         experiment = self.study.experiments[point.experiment]
         settings = experiment.disentangling(method)
         if settings is None:
             return None
         recipe = Recipe(**shared.recipe.model_dump(include=_BATCH_SETTINGS))
-        own = shared.fields(recipe=recipe, folds=folds(experiment, point, method))
+        own = shared.fields(recipe=recipe, folds=max(least_folds, folds(experiment, point, method)))
         return self.add(specs.Disentangle(**own, settings=settings))
 
-    def finetune(self, point: Point, shared: specs.Transfer, method: str) -> specs.Finetune:
+    def finetune(
+        self, point: Point, shared: specs.Transfer, method: str, least_folds: int = 0
+    ) -> specs.Finetune:
         experiment = self.study.experiments[point.experiment]
         tuned = experiment.tuned(method)
-        own_folds = folds(experiment, point, method)
+        own_folds = max(least_folds, folds(experiment, point, method))
         alpha_from = None
         if experiment.cross_validates(method) and not own_folds:
             first = replace(point, seed=0)
             alpha_from = self.finetune(first, self.transfer(first), method).id
-        disentangler = self.disentangler(point, shared, method)
+        disentangler = self.disentangler(point, shared, method, least_folds)
         job = specs.Finetune(
             **shared.fields(folds=own_folds),
             method=method_choice(experiment, method),
@@ -231,6 +237,34 @@ class Grid:
                 sweep = job.fields(folds=0, alpha_from=job.id, alpha_scales=scales)
                 cells[method].append(point.cell(self.add(specs.Finetune(**sweep)).id, method))
         return cells
+
+    def search(self, compare: Compare) -> specs.Search:
+        pack = self._pack(compare.target, Recipe(image_size=compare.image_size))
+        split = specs.Split(
+            dataset=compare.target, pack=pack, spc=compare.spc, seed=0, score_on="test"
+        )
+        job = specs.Search(
+            sources={name: self.source(name, 0).id for name in compare.sources},
+            pack=pack,
+            split=self.add(split).id,
+            **compare.model_dump(include={"image_size", "minutes", "max_parameters"}),
+        )
+        return self.add(job)
+
+    def refit(self, name: str, target: str) -> specs.Refit:
+        """Among the fits of the first net and seed on the most images, all cross-validated."""
+        experiment, entries = self.study.experiments[name], []
+        for point in self.points(name):
+            if (point.target, point.spc, point.net, point.seed) == (
+                target,
+                experiment.most_spc,
+                0,
+                0,
+            ):
+                for method in experiment.methods:
+                    job = self.finetune(point, self.transfer(point), method, experiment.folds)
+                    entries.append(specs.Entrant(cell=point.cell(job.id, method), of=job))
+        return self.add(specs.Refit(entries=entries))
 
     def selections(self, name: str) -> Iterator[specs.Selected]:
         """One choice among all the sources, for each subset and each number of a source's nets."""
@@ -258,6 +292,11 @@ class Grid:
         split = self.add(specs.Split(dataset=dataset, pack=pack, spc=ALL, seed=0, score_on="test"))
         job = specs.Probe(disentangler=of.id, of=of, pack=pack, split=split.id)
         return point.cell(self.add(job).id)
+
+
+def require_outside(key: str, path: str, workspace: Workspace) -> None:
+    if workspace.results.resolve().is_relative_to(Path(path).expanduser().resolve()):
+        raise InputError(f"{key}: the results would be written into {path}. Run from outside it.")
 
 
 def method_choice(experiment: Experiment, method: str) -> specs.MethodChoice:

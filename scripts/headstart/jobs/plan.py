@@ -40,6 +40,10 @@ class Plan:
 
         add, tables, figures = self._grid.add, study.named_tables(), study.named_figures()
         cells = self._cells(points, None)
+        self.model = self._model()
+        if study.compare and self.model:
+            point = Point("compare", "", 0, study.compare.target, study.compare.spc, "", 0)
+            cells.append(point.cell(self.model.made_by))
         self.collect = add(specs.Collect(name="fits", cells=cells, code=_code_in("analysis")))
         self.tables = [add(self._table(name, table)) for name, table in tables.items()]
         self.figures = [add(self._figure(name, figure)) for name, figure in figures.items()]
@@ -90,6 +94,22 @@ class Plan:
             each for each in selections if each.cell.target in (table.targets or [each.cell.target])
         ]
 
+    def _model(self) -> specs.Publish | None:
+        study, made = self.study, None
+        if study.compare:
+            search = self._grid.search(study.compare)
+            made = search.id, search.pack
+        elif study.exported:
+            refit = self._grid.refit(*study.exported)
+            made = refit.id, refit.entries[0].of.pack
+        if made is None:
+            return None
+        onnx = bool(study.export and study.export.onnx)
+        job = specs.Publish(
+            name="model", cells=[], code="", made_by=made[0], pack=made[1], onnx=onnx
+        )
+        return self._grid.add(job)
+
     def _report(self, cells: list[specs.Cell]) -> specs.Report:
         work = [job for job in self.jobs.values() if not isinstance(job, specs.Result)]
         inputs = {
@@ -106,6 +126,8 @@ class Plan:
             figures={job.name: job.id for job in self.figures},
             work=[job.id for job in work],
             inputs=inputs,
+            packs={job.dataset: job.id for job in work if isinstance(job, specs.Pack)},
+            model=self.model,
             study=self.study.model_dump(mode="json", exclude_unset=True),
         )
 
@@ -153,7 +175,7 @@ class Plan:
 
     @property
     def results(self) -> list[specs.Result]:
-        return [self.collect, *self.tables, *self.figures, self.report]
+        return [self.collect, *self.tables, *self.figures, *filter(None, [self.model]), self.report]
 
     def named(self, targets: Collection[str]) -> list[specs.Result]:
         """The results with these names, or all of them for no name."""
@@ -173,7 +195,7 @@ class Plan:
     def needs(self, job: specs.Job) -> list[JobId]:
         """Training waits for the check. Finished training does not, or each new check would
         make it look outdated."""
-        waits = job.waits_for_check and not self.is_done(job)
+        waits = job.waits_for_check and self.study.experiments and not self.is_done(job)
         return [*job.needs, self.check.id] if waits else job.needs
 
     @cached_property
@@ -222,3 +244,8 @@ class Plan:
                 for path in result.files(self.workspace):
                     path.unlink(missing_ok=True)
         return lock
+
+    def closing_lines(self) -> str:
+        if self.model and self.is_done(self.model):
+            return f"\n{self.workspace.summary.read_text(encoding='utf-8').rstrip()}"
+        return f"The results are in {self.workspace.results}."

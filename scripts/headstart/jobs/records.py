@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from headstart.study.fields import Settings
 from headstart.study.record import Record
 
 JOB_FILE = "job.json"
@@ -32,18 +33,19 @@ class FoldScore(Record):
 class Fit(Record):
     """A final fit. Its predictions lie beside it, in a CSV file of the same name."""
 
-    checkpoint: str
+    names: dict[str, str] = Field(default={})  # a search's source and method, unknown when planned
+    checkpoint: str = "weights"
     source_epoch: int | None = None
-    source_best: bool  # whether it stands for the checkpoint `best`
-    alpha: float
-    alpha_scale: float
-    tuned: str  # the settings that cross-validation chose, such as lr=0.1
-    seed: int
+    source_best: bool = False  # whether it stands for the checkpoint `best`
+    alpha: float = 0.0
+    alpha_scale: float = 1.0
+    tuned: str = ""  # the settings that cross-validation chose, such as lr=0.1
+    seed: int = 0
     accuracy: float
     balanced_accuracy: float
     cv_accuracy: float | None = None
     cv_loss: float | None = None
-    at_edge: str
+    at_edge: str = ""
     status: Literal["ok", "diverged"]
     scored_on: str
     n_train: int
@@ -54,11 +56,13 @@ class Fit(Record):
     versions: dict[str, str]
     data: str  # the fingerprint of the training and the scored images, with their labels
     recipe: dict[str, Any]  # with every default filled in
-    options: dict[str, float]
-    losses: list[float]  # by epoch
-    accuracies: list[float]  # by epoch, if the study asked for curves
+    options: dict[str, float] = Field(default={})
+    losses: list[float] = Field(default=[])  # by epoch
+    accuracies: list[float] = Field(default=[])  # by epoch, if the study asked for curves
     scored: str  # the pack's rows, as data.bits encodes them
     right: str  # those of them that it got right
+    units: list[int] = Field(default=[])  # by scored row in order, if some are in one group
+    unequal: bool = False  # whether the scored classes differ much in size
 
 
 class Choice(Record):
@@ -100,3 +104,49 @@ class ProbeScores(Record):
 
     untouched: float
     positive: float
+
+
+OUTCOME_FILE = "outcome.json"
+
+
+class Estimate(Settings):
+    """In percent or in points, with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Tried(Settings):
+    what: str
+    accuracy: float | None = None  # on held-out training images
+    images: int
+    remark: str = ""
+
+
+class Mistake(Settings):
+    row: int  # in the pack
+    label: int
+    predicted: int
+    confidence: float
+
+
+class Outcome(Record):
+    """How an exported model was chosen, and how it then did."""
+
+    winner: str
+    cell: dict[str, str] = Field(default={})  # the columns of fits.csv that name an experiment's
+    tried: list[Tried]
+    classes: list[str]
+    n_train: int
+    scored_on: str
+    accuracy: Estimate
+    balanced_accuracy: float
+    calibration_error: float
+    baseline: str | None = None
+    gain: Estimate | None = None
+    labels: list[int]
+    predicted: list[int]
+    mistakes: list[Mistake]
+    suspects: list[Mistake]  # training images that may be mislabelled
+    by_spc: list[tuple[float, float]] = Field(default=[])

@@ -19,6 +19,7 @@ USUAL_SIZE = 224
 # On the slow side of today's hardware.
 CORE_FLOPS, GPU_FLOPS, STEP_SECONDS, DECODED_EACH_SECOND = 4e10, 1e13, 0.01, 50
 LIBRARIES_MB, REMEMBERED_MB, CUDA_MB = 1500, 500, 1500
+SEARCH_MB = 8000
 
 
 class Request(NamedTuple):
@@ -120,6 +121,10 @@ class Requests:
                 return self._network(job.id, job.recipe, shown, epochs * scored)
             case specs.Finetune() | specs.Disentangle():
                 return self._transfer(job)
+            case specs.Search():
+                return Request(60 * job.minutes, SEARCH_MB)
+            case specs.Refit():
+                return max(self._transfer(entry.of) for entry in job.entries)
             case specs.Select():
                 return self._select(job)
             case specs.Represent():

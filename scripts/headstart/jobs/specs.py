@@ -14,6 +14,7 @@ from pydantic import Field
 
 from headstart.jobs.workspace import JobId, Workspace
 from headstart.storage import digest
+from headstart.study.card import MODEL_FILE, WEIGHTS_FILE
 from headstart.study.catalogue import RemoteFile
 from headstart.study.experiment import Selecting
 from headstart.study.fields import Settings
@@ -79,6 +80,7 @@ class Weights(Job):
     step = "weights"
     runner = "headstart.models.importing:import_weights"
     not_fingerprinted = frozenset({"path"})
+    bundled_as = "weights"
 
     model: str
     path: str | None = None
@@ -98,6 +100,7 @@ class Weights(Job):
 class Pack(Job):
     step = "pack"
     runner = "headstart.data.packing:pack"
+    version = 2
     not_fingerprinted = frozenset({"dataset", "path"})
 
     dataset: str
@@ -108,6 +111,8 @@ class Pack(Job):
     catalogue: str | None = None
     classes: list[str] | None = None
     limit: int | None = None
+    skip_unreadable: bool = False
+    duplicates: str = "near"
     short_side: int | None = None
     sized_for: JobId | None = None  # weights whose own input size sets the short side
 
@@ -315,6 +320,39 @@ class Cell(Settings):
     picks: bool = False  # whether its experiment picks a method by cross-validation
 
 
+class Search(Job):
+    step = "search"
+    runner = "headstart.search.searching:search"
+    version = (1, TRAINING_VERSION)
+    trains = True
+
+    sources: dict[str, JobId]
+    pack: JobId
+    split: JobId
+    image_size: int
+    minutes: float
+    max_parameters: float | None = None
+
+    def _reads(self) -> Iterator[JobId | None]:
+        yield from (*self.sources.values(), self.pack, self.split)
+
+
+class Entrant(Settings):
+    cell: Cell
+    of: Finetune
+
+
+class Refit(Job):
+    step = "refit"
+    runner = "headstart.export.refitting:refit"
+    trains = True
+
+    entries: list[Entrant]
+
+    def _reads(self) -> Iterator[JobId | None]:
+        yield from (need for entry in self.entries for need in (entry.cell.job, *entry.of.needs))
+
+
 class Selected(Settings):
     """A select job, under the study's names."""
 
@@ -421,6 +459,22 @@ class DrawFigure(Result):
         return [workspace.results / "figures" / f"{self.name}.{end}" for end in ("pdf", "png")]
 
 
+class Publish(Result):
+    step = "model"
+    runner = "headstart.export.publishing:publish"
+
+    made_by: JobId
+    pack: JobId
+    onnx: bool
+
+    def _reads(self) -> Iterator[JobId | None]:
+        yield from (self.made_by, self.pack if self.onnx else None)
+
+    def files(self, workspace: Workspace) -> list[Path]:
+        names = [WEIGHTS_FILE, MODEL_FILE, "README.md", *["model.onnx"] * self.onnx]
+        return [*(workspace.model / name for name in names), workspace.summary]
+
+
 class Report(Result):
     step = "report"
     runner = "headstart.report.page:draw_report"
@@ -429,10 +483,14 @@ class Report(Result):
     figures: dict[str, JobId]
     work: list[JobId]  # whose time it adds up
     inputs: dict[str, str]  # the fingerprint of each dataset and source
+    packs: dict[str, JobId]  # by dataset, for their audits
+    model: Publish | None = None
     study: dict[str, Any]
 
     def _reads(self) -> Iterator[JobId | None]:
         yield from (*super()._reads(), *self.tables.values(), *self.figures.values())
+        yield from self.packs.values()
+        yield from (self.model.made_by, self.model.pack) if self.model else ()
 
     def files(self, workspace: Workspace) -> list[Path]:
         return [workspace.results / "report.html"]
@@ -442,7 +500,7 @@ STEPS: dict[str, type[Job]] = {
     kind.step: kind
     for kind in (
         *(Download, Weights, Pack, Split, Check, Pretrain, Disentangle, Finetune, Represent),
-        *(Probe, Select, Collect, DrawTable, DrawFigure, Report, Partial),
+        *(Probe, Select, Search, Refit, Collect, DrawTable, DrawFigure, Publish, Report, Partial),
     )
 }
 

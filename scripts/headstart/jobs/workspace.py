@@ -49,6 +49,14 @@ class Workspace(Settings):
         return self.results / "work" / "essences"
 
     @property
+    def model(self) -> Path:
+        return self.results / "model"
+
+    @property
+    def summary(self) -> Path:
+        return self.results / "summary.txt"
+
+    @property
     def partial(self) -> Path:
         return self.results / "partial"
 

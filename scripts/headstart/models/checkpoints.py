@@ -9,7 +9,7 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from headstart.errors import InputError
-from headstart.models.network import Network
+from headstart.models.network import Network, without_initialising
 from headstart.storage import FORMAT_VERSION, atomic, require_format
 from headstart.study.card import CARD_FILE, Card
 from headstart.study.inputs import BEST
@@ -52,7 +52,8 @@ def load_source(folder: Path, checkpoint: str, image_size: int | None) -> Networ
     card = Card.read(folder / CARD_FILE)
     state = load_tensors(checkpoint_file(folder, checkpoint))
     sized = card.model_copy(update={"image_size": image_size or card.image_size})
-    network = Network(sized, classes=len(state["head.bias"]))
+    with without_initialising():
+        network = Network(sized, classes=len(state["head.bias"]))
     _resample_positions(state, network)
     try:
         network.load_state_dict(state)

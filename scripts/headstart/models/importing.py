@@ -13,7 +13,7 @@ from headstart.errors import InputError
 from headstart.jobs.specs import Context, Weights
 from headstart.models.architectures import timm_model
 from headstart.models.checkpoints import IMPORTED, save_checkpoint
-from headstart.models.network import Network
+from headstart.models.network import Network, width_of, without_initialising
 from headstart.study.card import CARD_FILE, Card
 from headstart.study.inputs import is_built_in
 
@@ -28,11 +28,13 @@ def import_weights(job: Weights, context: Context, folder: Path) -> None:
     if card is None:
         if is_built_in(job.model):
             raise InputError(f"{path} is not a headstart checkpoint, which a {job.model} needs.")
-        state, card = _in_our_form(
-            _from_file(job.model, path, state) if path else _fetch(job.model), job.model
-        )
+        model = _from_file(job.model, path, state) if path else _fetch(job.model)
+        state, card = _in_our_form(model, job.model)
+        if path is None:
+            card = card.model_copy(update={"licence": model.pretrained_cfg.get("license")})
     card = card.model_copy(update={"mean": job.mean or card.mean, "std": job.std or card.std})
-    network = Network(card, classes=len(state["head.bias"]))
+    with without_initialising():
+        network = Network(card, classes=len(state["head.bias"]))
     network.load_state_dict(state)
     card.write(folder / CARD_FILE)
     save_checkpoint(network, folder, IMPORTED)
@@ -97,6 +99,6 @@ def _in_our_form(model: Any, name: str) -> tuple[dict[str, Tensor], Card]:
     head = model.get_classifier()
     model.reset_classifier(0)
     if not isinstance(head, nn.Linear) or head.bias is None:
-        head = Network(card, classes=1).head  # weights without a plain classifier get a blank one
+        head = nn.Linear(width_of(model), 1)  # weights without a plain classifier get a blank one
         nn.init.zeros_(head.weight), nn.init.zeros_(head.bias)
     return nn.ModuleDict({"backbone": model, "head": head}).state_dict(), card

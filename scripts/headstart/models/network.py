@@ -7,9 +7,11 @@ from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import interpolate
+from torch.overrides import TorchFunctionMode
 
 from headstart.models.architectures import backbone
-from headstart.study.card import Card
+from headstart.study.card import LAST_MAP, POOLED, Card
 
 STAGES = 4
 
@@ -23,6 +25,10 @@ class Activations(NamedTuple):
     layers: list[Tensor]  # the outputs of the layers that were asked for
 
 
+def width_of(model: Any) -> int:
+    return getattr(model, "head_hidden_size", None) or model.num_features
+
+
 class Network(nn.Module):
     mean: Tensor
     std: Tensor
@@ -32,8 +38,7 @@ class Network(nn.Module):
         self.card = card
         self.precision = torch.float32
         self.backbone: Any = backbone(card.model, card.image_size)
-        width: Any = getattr(self.backbone, "head_hidden_size", None) or self.backbone.num_features
-        self.head = nn.Linear(width, classes)
+        self.head = nn.Linear(width_of(self.backbone), classes)
         self.added = nn.ModuleDict()  # by a method, for training only
         for name, values in (("mean", card.mean), ("std", card.std)):
             self.register_buffer(name, 255 * torch.tensor(values).view(3, 1, 1), persistent=False)
@@ -84,7 +89,11 @@ class Network(nn.Module):
         return torch.autocast("cuda" if self.mean.is_cuda else "cpu", torch.bfloat16, enabled)
 
     def standardised(self, images: Tensor) -> Tensor:
-        return (images - self.mean).div_(self.std)
+        scaled, size = (images - self.mean).div_(self.std), self.card.image_size
+        if scaled.shape[-1] == size:
+            return scaled
+        # The members of one model may want different sizes of one crop.
+        return interpolate(scaled, size, mode="bicubic" if scaled.shape[-1] < size else "bilinear")
 
     def forward(self, images: Tensor, layers: Sequence[str] = ()) -> Activations:
         outputs: list[Tensor] = []
@@ -104,6 +113,13 @@ class Network(nn.Module):
         pooled = pooled.float()
         return Activations(self.head(pooled), pooled, self._as_map(features.float()), outputs)
 
+    def tapped(self, images: Tensor, taps: Sequence[str]) -> list[Tensor]:
+        """For each tap, a vector for each image: the pooled features, or the mean of a map."""
+        layers = [tap for tap in taps if tap not in (POOLED, LAST_MAP)]
+        own = self(images, layers)
+        maps = {LAST_MAP: own.last_map, **dict(zip(layers, own.layers, strict=True))}
+        return [own.pooled if tap == POOLED else maps[tap].mean((2, 3)) for tap in taps]
+
     def _as_map(self, output: Tensor) -> Tensor:
         if output.ndim == 3:  # tokens, of which the last are the square's patches
             patches = output.shape[1] - getattr(self.backbone, "num_prefix_tokens", 0)
@@ -113,6 +129,17 @@ class Network(nn.Module):
         if getattr(self.backbone, "output_fmt", None) == "NHWC":
             return output.permute(0, 3, 1, 2)
         return output
+
+
+class without_initialising(TorchFunctionMode):
+    """For a network whose weights are about to be loaded: drawing them takes seconds."""
+
+    DRAWS = frozenset({"uniform_", "normal_", "kaiming_uniform_", "trunc_normal_", "erfinv_"})
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if getattr(func, "__name__", "") in self.DRAWS:
+            return args[0] if args else kwargs["tensor"]
+        return func(*args, **(kwargs or {}))
 
 
 def seeded_linear(inputs: int, outputs: int, seed: int) -> nn.Linear:

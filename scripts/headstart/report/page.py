@@ -1,8 +1,6 @@
 """The report step: one HTML file that holds the verdicts and all that they rest on."""
 
-import io
 import json
-from base64 import b64encode
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,31 +9,19 @@ from typing import Any
 import pandas as pd
 import yaml
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from matplotlib.figure import Figure
 
 from headstart.analysis.fits import read_fits
-from headstart.analysis.verdicts import BETTER, UNCLEAR, WORSE
+from headstart.analysis.verdicts import BETTER, COLUMNS, UNCLEAR, WORSE
 from headstart.jobs.records import JOB_FILE, Finished
 from headstart.jobs.specs import Context, Report
 from headstart.jobs.workspace import Workspace
 from headstart.report import overview
+from headstart.report.evidence import audit_section, model_section
+from headstart.report.inline import drawn, picture
 from headstart.report.judgements import VERDICTS_CAPTION, verdict_grid
 from headstart.report.sheet import cells_of, signed
 from headstart.report.style import use_print_style
 from headstart.storage import write_text
-
-SCREEN_DPI = 160
-
-
-def picture(content: bytes, kind: str = "png") -> str:
-    return f"data:image/{kind};base64,{b64encode(content).decode()}"
-
-
-def drawn(figure: Figure | None) -> str | None:
-    if figure is None:
-        return None
-    figure.savefig(buffer := io.BytesIO(), format="png", dpi=SCREEN_DPI)
-    return picture(buffer.getvalue())
 
 
 def in_a_sentence(rows: pd.DataFrame) -> str:
@@ -102,7 +88,7 @@ def draw_report(job: Report, context: Context) -> None:
     use_print_style()
     workspace, fits = context.workspace, read_fits(job.cells, context.workspace)
     sheets = {name: json.loads(workspace.sheet(name).read_bytes()) for name in job.tables}
-    judged = sheets.pop("verdicts")
+    judged = sheets.pop("verdicts", {"numbers": [], "columns": COLUMNS})
     rows = pd.DataFrame(judged["numbers"], columns=judged["columns"])
     rows = rows.astype(dict.fromkeys(["difference", "low", "high"], float))
     figures = {
@@ -116,6 +102,11 @@ def draw_report(job: Report, context: Context) -> None:
         fits=len(fits),
         experiments=list(_experiments(rows)),
         verdicts_caption=VERDICTS_CAPTION,
+        model=job.model
+        and model_section(
+            workspace.folder(job.model.made_by), workspace.folder(job.model.pack), fits
+        ),
+        audits=[audit_section(name, workspace.folder(pack)) for name, pack in job.packs.items()],
         tables=sheets,
         figures=figures,
         curves=drawn(overview.learning_curves(fits)),

@@ -40,6 +40,7 @@ def _marked(text: str, verdict: object) -> str:
 
 def _cell(row: pd.Series) -> str:
     spread = "" if pd.isna(row["sd"]) else f" ± {row['sd']:.2f}"
+    spread += f" ({row['balanced']:.2f})" if row["unequal"] else ""
     return _beside(f"{row['mean']:.2f}{spread}{' †' if row['diverged'] else ''}", row["published"])
 
 
@@ -61,6 +62,8 @@ def _caption(what: str, statistic: str, fits: pd.DataFrame, summary: pd.DataFram
     caption += ", from one fit." if most == 1 else f": {statistic} of {count} fits."
     if summary["diverged"].any():
         caption += " † Includes a fit that diverged."
+    if "unequal" in summary and summary["unequal"].any():
+        caption += " In parentheses, where the classes are unequal: the balanced accuracy."
     if summary["published"].notna().any():
         caption += " In brackets: the authors' number."
     return caption

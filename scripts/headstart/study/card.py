@@ -1,5 +1,8 @@
-"""What is needed, beside the weights, to rebuild a source and feed it."""
+"""What is needed, beside the weights, to rebuild a source or an exported model and feed it."""
 
+from typing import Literal
+
+from headstart.study.fields import Settings
 from headstart.study.record import Record
 
 CARD_FILE = "source.json"
@@ -11,3 +14,24 @@ class Card(Record):
     mean: tuple[float, float, float]
     std: tuple[float, float, float]
     best_epoch: int | None = None
+    licence: str | None = None  # of published weights
+
+
+MODEL_FILE, WEIGHTS_FILE = "model.json", "model.safetensors"
+# What a member reads from its network, besides the mean output of any of its layers.
+POOLED, LAST_MAP = "pooled", "last map"
+
+
+class MemberCard(Settings):
+    source: Card
+    taps: list[str]
+
+
+class ModelCard(Record):
+    """An exported model. An image is resized to `short_side`, and its centre is cropped."""
+
+    classes: list[str]
+    short_side: int
+    image_size: int
+    precision: Literal["float32", "bfloat16"]  # in which it was evaluated
+    members: list[MemberCard]

@@ -8,7 +8,7 @@ from pydantic.types import NonNegativeFloat, PositiveFloat
 
 from headstart.errors import InputError, at_key, unknown
 from headstart.study.declarations import declaration
-from headstart.study.fields import ALL, Amount, Settings, Several, Text, as_list
+from headstart.study.fields import ALL, Amount, Settings, Several, Text, as_list, on_or_off
 from headstart.study.inputs import BEST
 from headstart.study.recipe import Disentangling, Recipe
 
@@ -46,10 +46,6 @@ class Selecting(Settings):
         return self.epochs or ceil(recipe.epochs / 5)
 
 
-def _on_or_off(value: Any) -> Any:
-    return {"true": {}, "false": None}.get(str(value).lower(), value)
-
-
 class Experiment(Settings):
     sources: Several[Text]
     checkpoints: Several[Annotated[str, BeforeValidator(_checkpoint)]] = Field(default=[ALL])
@@ -63,7 +59,7 @@ class Experiment(Settings):
     folds: int = Field(default=3, ge=2, le=100)
     drop_losers: bool = False
     pick_method: bool = False
-    select: Annotated[Selecting | None, BeforeValidator(_on_or_off)] = None
+    select: Annotated[Selecting | None, BeforeValidator(on_or_off)] = None
     seeds: int = Field(default=3, ge=1, le=1000)
     recipe: Recipe = Field(default_factory=Recipe)
     vary: dict[str, Values] = Field(default={})
@@ -122,6 +118,14 @@ class Experiment(Settings):
     def cross_validates(self, method: str) -> bool:
         choices = len(self.alphas(method)) * prod(map(len, self.tuned(method).values()))
         return choices > 1 or self.pick_method
+
+    @property
+    def most_spc(self) -> str:
+        """Where counts and percentages are mixed, the largest count."""
+        return max(
+            self.spc,
+            key=lambda a: (a == ALL, "%" not in a, 0 if a == ALL else float(a.rstrip("%"))),
+        )
 
     @property
     def baseline_method(self) -> str:

@@ -38,6 +38,14 @@ def as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def on_or_off(value: Any) -> Any:
+    """For a group of settings that all have defaults."""
+    word = str(value).lower()
+    return (
+        {} if word in ("true", "yes", "on") else None if word in ("false", "no", "off") else value
+    )
+
+
 def _distinct(items: list[Hashable]) -> list[Hashable]:
     seen = set()
     for item in items:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -70,6 +70,8 @@ class Dataset(Located):
     catalogue: str | None = None
     classes: Several[Text] | None = None
     limit: PositiveInt | None = None
+    skip_unreadable: bool = False
+    duplicates: Literal["near", "exact"] = "near"
 
     @model_validator(mode="after")
     def _one_origin(self) -> Self:

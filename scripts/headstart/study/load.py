@@ -87,8 +87,11 @@ def load_study(paths: Sequence[Path], overrides: Mapping[str, Any] | None = None
     content: dict[str, Any] = {}
     for changes in [*map(_read, paths), overrides or {}]:
         content = _merged(content, changes)
+    return checked_study(content, ", ".join(map(str, paths)))
+
+
+def checked_study(content: Mapping[str, Any], where: str) -> Study:
     try:
         return Study.model_validate(content)
     except ValidationError as error:
-        where = ", ".join(map(str, paths))
         raise InputError("\n".join(f"{where}: {_describe(e)}" for e in error.errors())) from None

@@ -1,9 +1,10 @@
 """A stored JSON file that carries its format version."""
 
+import re
 from pathlib import Path
 from typing import Self
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, ValidationError
 
 from headstart.storage import FORMAT_VERSION, require_format, write_text
 from headstart.study.fields import Settings
@@ -16,7 +17,14 @@ class Record(Settings):
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        record = cls.model_validate_json(path.read_bytes())
+        content = path.read_bytes()
+        try:
+            record = cls.model_validate_json(content)
+        except ValidationError:
+            # A later format is the likelier cause of keys that are unknown here.
+            if found := re.search(rb'"format": *(\d+)', content):
+                require_format(path, int(found[1]))
+            raise
         require_format(path, record.format)
         return record
 

@@ -1,22 +1,23 @@
 """A whole study, with every name in it resolved."""
 
 import re
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
 
 from headstart.errors import InputError, at_key, unknown
 from headstart.study.catalogue import catalogue
 from headstart.study.cluster import Slurm
+from headstart.study.comparing import Compare, Export
 from headstart.study.experiment import LAST, Experiment
-from headstart.study.fields import ALL, Name, Settings
+from headstart.study.fields import ALL, Name, Settings, on_or_off
 from headstart.study.inputs import BEST, Dataset, Source
 from headstart.study.outputs import FIGURE_KINDS, TABLE_KINDS, Figure, Kind, Table, TargetName
 
 RULE_NAMES = (
     *("all", "download", "pack", "split", "weights", "check", "pretrain", "disentangle"),
     *("finetune", "represent", "probe", "collect", "fits", "partial"),
-    *("select", "report"),
+    *("select", "search", "refit", "model", "report"),
 )
 VERDICTS = "verdicts"
 
@@ -25,7 +26,9 @@ class Study(Settings):
     name: Name
     datasets: dict[Name, Dataset] = Field(default={})
     sources: dict[Name, Source] = Field(default={})
-    experiments: dict[Name, Experiment] = Field(min_length=1)
+    experiments: dict[Name, Experiment] = Field(default={})
+    compare: Compare | None = None
+    export: Annotated[Export | None, BeforeValidator(on_or_off)] = None
     tables: dict[TargetName, Table] | None = None
     figures: dict[TargetName, Figure] | None = None
     device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
@@ -59,6 +62,21 @@ class Study(Settings):
     def nets(self, source: str) -> int:
         pretrain = self.source(source).pretrain
         return pretrain.nets if pretrain else 1
+
+    @property
+    def exported(self) -> tuple[str, str] | None:
+        """The experiment and the target whose winner is exported, unless it is a comparison's."""
+        if self.export is None or (self.compare and self.export.experiment is None):
+            return None
+        name = self.export.experiment or next(iter(self.experiments))
+        if name not in self.experiments:
+            raise unknown("experiment", name, self.experiments)
+        targets = self.experiments[name].targets
+        if self.export.target is None and len(targets) > 1:
+            raise InputError(f"name its target, since '{name}' has several.")
+        if (target := self.export.target or targets[0]) not in targets:
+            raise unknown("target", target, targets)
+        return name, target
 
     def checkpoints(self, experiment: Experiment, source: str) -> list[str]:
         """The epochs, in order and then `best`, that an experiment takes from a source."""
@@ -94,6 +112,8 @@ class Study(Settings):
         tables = self.tables
         if tables is None:
             tables = {name: Table(**own) for name, own in self._by_default(TABLE_KINDS).items()}
+        if not self.experiments:
+            return tables
         return {**tables, VERDICTS: Table(kind=VERDICTS, experiments=list(self.experiments))}
 
     def named_figures(self) -> dict[str, Figure]:
@@ -118,6 +138,22 @@ class Study(Settings):
                     raise InputError("only a source that the study pretrains has checkpoints.")
                 for source_name in pretrained:
                     self.checkpoints(experiment, source_name)
+        return self
+
+    @model_validator(mode="after")
+    def _has_work(self) -> Self:
+        if not self.experiments and not self.compare:
+            raise InputError("a study needs experiments, or compare.")
+        with at_key("compare"):
+            if self.compare:
+                self.dataset(self.compare.target)
+                if any(self.source(name).pretrain for name in self.compare.sources):
+                    raise InputError("its sources must have weights already, not pretrain.")
+        with at_key("export"):
+            if self.exported and self.compare:
+                raise InputError(
+                    "a study with compare exports that one's winner: name no experiment."
+                )
         return self
 
     @model_validator(mode="after")

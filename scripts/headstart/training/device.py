@@ -11,7 +11,7 @@ from headstart.jobs.specs import Context
 from headstart.study.recipe import Recipe
 
 
-def _keep_freed_memory() -> None:
+def keep_freed_memory() -> None:
     """glibc otherwise hands each step's memory back to the system, and asks for it again."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, most_mappings = -1, -4  # the numbers of these settings in malloc.h
@@ -21,7 +21,7 @@ def _keep_freed_memory() -> None:
 
 
 def start_device(context: Context) -> torch.device:
-    _keep_freed_memory()
+    keep_freed_memory()
     # Fixed, because sums on a CPU are rounded differently with another number of threads.
     torch.set_num_threads(context.threads)
     if context.device == "cpu":

@@ -1,7 +1,6 @@
 """The check step: the mistakes that only torch or the data can show, before any training."""
 
 import traceback
-from collections import Counter
 from pathlib import Path
 
 import torch
@@ -22,12 +21,15 @@ from headstart.study.recipe import Disentangling, Recipe
 
 def _check_split(use: SplitUse, context: Context) -> None:
     split = make_split(use.split, read_pack(context.workspace.folder(use.split.pack)))
-    label, count = Counter(split.train.labels).most_common()[-1]
+    name, count = split.scarcest()
+    grouped = ", counting a group or a picture's copies once" * (
+        len(set(split.units)) < len(split.units)
+    )
     if count < use.folds:
         fewer = f"set folds to {count}, " if count > 1 else ""
         raise InputError(
             f"{use.folds} folds need {use.folds} training images of each class, but "
-            f"'{split.classes[label]}' has {count}. "
+            f"'{name}' has {count}{grouped}. "
             f"Raise spc, {fewer}or give each method one alpha."
         )
 

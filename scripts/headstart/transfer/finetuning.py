@@ -3,30 +3,25 @@
 Each fit is saved as it ends, and a job that is started again skips those that it finds.
 """
 
-import platform
-from functools import cache
-from importlib.metadata import version
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
 import torch
 
-from headstart import __version__
 from headstart.data.batches import ImageSet
-from headstart.data.bits import encode_rows
-from headstart.jobs.records import Choice, Fit, FoldScore
+from headstart.jobs.records import Choice, FoldScore
 from headstart.jobs.specs import Context, Finetune
 from headstart.methods.base import Method, Task, method_class
 from headstart.models.network import Network
 from headstart.progress import progress
-from headstart.storage import digest, spreadsheet_text, write_rows
+from headstart.storage import digest
 from headstart.study.inputs import BEST
-from headstart.training.device import describe
-from headstart.training.evaluation import NO_PREDICTION, Evaluation, evaluate
+from headstart.training.evaluation import Evaluation, evaluate
 from headstart.training.snapshot import Snapshot
 from headstart.transfer.crossvalidation import cross_validate, merit
 from headstart.transfer.disentangling import disentangler_file, load_disentangler
+from headstart.transfer.recording import record_fit
 from headstart.transfer.target import Target
 
 
@@ -156,12 +151,11 @@ class CheckpointFits:
         _, losses, accuracies, result = self.train(
             "all", candidate, target.scored, snapshot, job.curves
         )
-        self._save_predictions(result, path.with_suffix(".csv"))
-
         epoch = target.epoch(self.checkpoint)
-        is_finite = torch.tensor(losses).isfinite().all() and result.logits.isfinite().all()
-        rows, in_pack = torch.tensor(target.split.scored.rows), len(target.pack.names)
-        Fit(
+        record_fit(
+            path,
+            target,
+            result,
             checkpoint=self.checkpoint,
             source_epoch=epoch,
             source_best=BEST in job.checkpoints and epoch == target.card.best_epoch,
@@ -169,51 +163,16 @@ class CheckpointFits:
             alpha_scale=scale,
             tuned=choice.tuning,
             seed=job.seed,
-            accuracy=result.accuracy,
-            balanced_accuracy=result.balanced_accuracy,
             cv_accuracy=choice.cv_accuracy if scale == 1 else None,
             cv_loss=choice.cv_loss if scale == 1 else None,
             at_edge=", ".join(choice.at_edge) if scale == 1 else "",
-            status="ok" if is_finite else "diverged",
-            scored_on=target.split.score_on,
-            n_train=len(target.split.train.rows),
-            n_test=len(target.scored),
             seconds=round(snapshot.seconds, 2),
-            device=describe(target.device),
-            precision=str(target.precision).removeprefix("torch."),
-            versions=library_versions(),
-            data=target.fingerprint,
             recipe=self.method("all").recipe(self.recipes[choice.tuning]).resolved(target.size),
             options=job.method.options,
             losses=losses,
             accuracies=accuracies,
-            scored=encode_rows(rows.tolist(), in_pack),
-            right=encode_rows(rows[result.predicted == result.labels].tolist(), in_pack),
-        ).write(path)
+        )
         snapshot.discard()
-
-    def _save_predictions(self, result: Evaluation, path: Path) -> None:
-        split, names = self.target.split, self.target.pack.names
-        classes = {**dict(enumerate(map(spreadsheet_text, split.classes))), NO_PREDICTION: ""}
-        columns = split.scored.rows, split.scored.labels, result.predicted.tolist()
-        rows = [
-            {
-                "image": spreadsheet_text(names[row]),
-                "label": classes[label],
-                "predicted": classes[predicted],
-                "confidence": round(confidence, 4),
-            }
-            for row, label, predicted, confidence in zip(
-                *columns, result.confidence.tolist(), strict=True
-            )
-        ]
-        write_rows(path, rows)
-
-
-@cache
-def library_versions() -> dict[str, str]:
-    libraries = {name: version(name) for name in ("torch", "timm", "numpy", "pillow")}
-    return {"headstart": __version__, "python": platform.python_version(), **libraries}
 
 
 def finetune(job: Finetune, context: Context, folder: Path) -> None:

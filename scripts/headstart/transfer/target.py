@@ -7,32 +7,50 @@ from headstart.data.packed import read_pack
 from headstart.data.splitting import SPLIT_FILE, Split, Subset
 from headstart.jobs.records import IMAGES_FILE
 from headstart.jobs.specs import Context, Transfer
+from headstart.jobs.workspace import JobId
 from headstart.models.checkpoints import distinct_checkpoints, load_source
 from headstart.models.network import Network
 from headstart.models.rescaling import rescale
 from headstart.study.card import CARD_FILE, Card
 from headstart.study.inputs import BEST
+from headstart.study.recipe import Recipe
 from headstart.training.device import precision, start_device
 
 
-class Target:
+class Images:
+    """A split's images, on the job's device."""
+
+    def __init__(
+        self, pack: JobId, split: JobId, recipe: Recipe, size: int, context: Context
+    ) -> None:
+        self.device, self.size = start_device(context), size
+        self.precision = precision(recipe, self.device)
+        self.pack = read_pack(context.workspace.folder(pack))
+        self.split = Split.read(context.workspace.folder(split) / SPLIT_FILE)
+        self.fingerprint = (context.workspace.folder(split) / IMAGES_FILE).read_text()
+        self.train = ImageSet.load(self.pack, self.split.train, size, self.device)
+        self._places = {row: place for place, row in enumerate(self.split.train.rows)}
+
+    def images(self, part_of_train: Subset) -> ImageSet:
+        return self.train[[self._places[row] for row in part_of_train.rows]]
+
+    @cached_property
+    def scored(self) -> ImageSet:
+        return ImageSet.load(self.pack, self.split.scored, self.size, self.device)
+
+
+class Target(Images):
     def __init__(self, job: Transfer, context: Context) -> None:
-        self.device = start_device(context)
-        self.precision = precision(job.recipe, self.device)
-        self.pack = read_pack(context.workspace.folder(job.pack))
-        self.split = Split.read(context.workspace.folder(job.split) / SPLIT_FILE)
-        self.fingerprint = (context.workspace.folder(job.split) / IMAGES_FILE).read_text()
         self._rescale = job.recipe.rescale
         self._source_folder = context.workspace.folder(job.source)
         self.card = Card.read(self._source_folder / CARD_FILE)
-        self.size = job.recipe.image_size or self.card.image_size
+        size = job.recipe.image_size or self.card.image_size
+        super().__init__(job.pack, job.split, job.recipe, size, context)
         self.checkpoints = distinct_checkpoints(self._source_folder, job.checkpoints)
         # For steps that have no epoch axis: the best checkpoint if it is wanted, else the latest.
         self.preferred = self.checkpoints[-1]
         if BEST in job.checkpoints and BEST not in self.checkpoints:
             self.preferred = str(self.card.best_epoch)
-        self._train = ImageSet.load(self.pack, self.split.train, self.size, self.device)
-        self._places = {row: place for place, row in enumerate(self.split.train.rows)}
 
     def epoch(self, checkpoint: str) -> int | None:
         """None for published weights."""
@@ -45,10 +63,3 @@ class Target:
         if self._rescale:
             rescale(network, self._rescale)
         return network.place(self.device, self.precision)
-
-    def images(self, part_of_train: Subset) -> ImageSet:
-        return self._train[[self._places[row] for row in part_of_train.rows]]
-
-    @cached_property
-    def scored(self) -> ImageSet:
-        return ImageSet.load(self.pack, self.split.scored, self.size, self.device)

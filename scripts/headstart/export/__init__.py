@@ -1,0 +1,1 @@
+"""A model to keep: making it, and labelling images with it."""

@@ -1,0 +1,52 @@
+"""A model as ONNX, which is kept only if onnxruntime agrees with torch."""
+
+import logging
+import warnings
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from headstart.errors import InputError
+from headstart.models.classifier import Classifier
+from headstart.storage import atomic
+
+ONNX_FILE = "model.onnx"
+TOLERANCE = 1e-3  # in any probability
+
+
+class _Probabilities(nn.Module):
+    def __init__(self, classifier: Classifier) -> None:
+        super().__init__()
+        self.classifier = classifier
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.classifier(images.permute(0, 3, 1, 2).float()).softmax(1)
+
+
+def write_onnx(classifier: Classifier, crops: Tensor, folder: Path) -> float:
+    """`crops` are real images, images × size × size × 3. Returns the largest disagreement."""
+    import onnxruntime
+
+    model = _Probabilities(classifier.place(torch.device("cpu"), torch.float32)).eval()
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with atomic(folder / ONNX_FILE) as path, warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            model,
+            (crops[:2],),
+            path,
+            input_names=["images"],
+            output_names=["probabilities"],
+            dynamic_shapes=({0: torch.export.Dim.DYNAMIC},),
+            external_data=False,
+            verbose=False,
+        )
+        session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+        [theirs] = session.run(None, {"images": crops.numpy()})
+        gap = float(np.abs(theirs - model(crops).numpy()).max())
+        if not gap < TOLERANCE:
+            raise InputError(
+                f"as ONNX the model's probabilities differ by {gap:.2g}: turn onnx off."
+            )
+    return gap

@@ -1,0 +1,115 @@
+"""The model step: the model's folder, with its card, and the lines that end a run."""
+
+import re
+import shutil
+from pathlib import Path
+
+from headstart.jobs.records import OUTCOME_FILE, Outcome
+from headstart.jobs.specs import Context, Publish
+from headstart.storage import atomic, write_text
+from headstart.study.card import MODEL_FILE, WEIGHTS_FILE, ModelCard
+
+ONNX_CHECKED_ON = 5  # images
+
+
+def findings(outcome: Outcome) -> list[str]:
+    accuracy, gain = outcome.accuracy, outcome.gain
+    images = f"{len(outcome.labels):,} {outcome.scored_on} images"
+    lines = [
+        f"Winner: {outcome.winner}.",
+        f"Accuracy to expect: {accuracy.value:.1f}% (95% interval {accuracy.low:.1f} to "
+        f"{accuracy.high:.1f}, from {images}). "
+        f"Averaged by class: {outcome.balanced_accuracy:.1f}%.",
+    ]
+    if gain:
+        word = "better" if gain.low > 0 else "worse" if gain.high < 0 else "too close to tell"
+        lines.append(
+            f"Gain over {outcome.baseline}: {gain.value:+.1f} points ({gain.low:+.1f} to "
+            f"{gain.high:+.1f}), which is {word}."
+        )
+    elif outcome.by_spc:
+        lines.append("Gain over plain fine-tuning: not measured, since that needs more minutes.")
+    return lines
+
+
+def _as_text(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|#&$])", r"\\\1", " ".join(text.split()))
+
+
+def model_card(name: str, card: ModelCard, outcome: Outcome, onnx_gap: float | None) -> str:
+    unknown = "not recorded: see the terms of its weights, or of the images that it learnt from"
+    sources = {own.source.model: own.source.licence or unknown for own in card.members}
+    size = card.image_size
+    onnx = (
+        f"\n`model.onnx` takes such crops as uint8, images × {size} × {size} × 3, and gives the "
+        f"classes' probabilities. Under onnxruntime they were within {onnx_gap:.0e} of torch's.\n"
+        if onnx_gap is not None
+        else ""
+    )
+    results, classes = (
+        "\n".join(f"- {_as_text(line)}" for line in own)
+        for own in (findings(outcome), card.classes)
+    )
+    licences = "\n".join(f"- `{model}`: {_as_text(licence)}" for model, licence in sources.items())
+    return f"""\
+# {_as_text(name)}
+
+An image classifier, made by headstart from {outcome.n_train:,} training images.
+
+{results}
+
+Its confidences are calibrated on held-out folds. On the {outcome.scored_on} images they were \
+{outcome.calibration_error:.1f} points from its accuracy, on average. All of this holds only for \
+images like those: any other image still gets one of these classes.
+
+## Use
+
+    headstart predict THIS_FOLDER IMAGES…
+
+or, in Python, `headstart.load(THIS_FOLDER).predict(IMAGES)`. Neither needs a network.
+
+An image is turned upright and into RGB, resized bilinearly to a short side of \
+{card.short_side} px, and cropped to its central {size} × {size}. `model.json` has these \
+settings, and the means and deviations that the model applies itself.
+{onnx}
+## Sources and licences
+
+It holds the weights of these sources, whose licences apply to it. So may the terms of the \
+images that they were trained on.
+
+{licences}
+
+## Classes
+
+{classes}
+"""
+
+
+def _export_onnx(job: Publish, context: Context, card: ModelCard, folder: Path) -> float:
+    import torch
+
+    from headstart.data.batches import ImageSet
+    from headstart.data.packed import read_pack
+    from headstart.data.splitting import Subset
+    from headstart.export.onnx_file import write_onnx
+    from headstart.models.classifier import Classifier
+
+    pack = read_pack(context.workspace.folder(job.pack))
+    rows = [row * len(pack.names) // ONNX_CHECKED_ON for row in range(ONNX_CHECKED_ON)]
+    some = ImageSet.load(pack, Subset(rows=rows, labels=rows), card.image_size, torch.device("cpu"))
+    crops = next(some.centred()).images.permute(0, 2, 3, 1).contiguous()
+    return write_onnx(Classifier.load(folder, card), crops, folder)
+
+
+def publish(job: Publish, context: Context) -> None:
+    workspace = context.workspace
+    made, folder = workspace.folder(job.made_by), workspace.model
+    for name in (WEIGHTS_FILE, MODEL_FILE):
+        with atomic(folder / name) as unfinished:
+            shutil.copyfile(made / name, unfinished)
+    card, outcome = ModelCard.read(made / MODEL_FILE), Outcome.read(made / OUTCOME_FILE)
+    (folder / "model.onnx").unlink(missing_ok=True)
+    gap = _export_onnx(job, context, card, folder) if job.onnx else None
+    write_text(folder / "README.md", model_card(workspace.results.name, card, outcome, gap))
+    places = [f"Report: {workspace.results / 'report.html'}", f"Model: {folder}"]
+    write_text(workspace.summary, "\n".join([*findings(outcome), *places, ""]))

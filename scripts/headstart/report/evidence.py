@@ -1,0 +1,180 @@
+"""The report's sections on the images and on the exported model."""
+
+import io
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from PIL import Image
+
+from headstart.data.audit import AUDIT_FILE, Audit
+from headstart.data.packed import PackedImages, read_pack
+from headstart.export.publishing import findings
+from headstart.jobs.records import OUTCOME_FILE, Mistake, Outcome
+from headstart.report.inline import drawn, picture
+from headstart.report.sheet import ABSENT, cells_of
+from headstart.report.style import PAGE_WIDTH
+
+MOST_LISTED, MOST_PICTURES, MOST_NAMED, PICTURE_SIDE = 200, 24, 40, 192
+
+
+def _listed(lines: list[str]) -> list[str]:
+    more = len(lines) - MOST_LISTED
+    return lines[:MOST_LISTED] + [f"… and {more:,} more, in {AUDIT_FILE} beside the pack"] * (
+        more > 0
+    )
+
+
+def audit_section(name: str, folder: Path) -> dict[str, Any]:
+    audit = Audit.read(folder / AUDIT_FILE)
+    copies = [
+        " = ".join(f"{file} ({label}{', test' * is_test})" for file, label, is_test in own[:10])
+        for own in audit.copies
+    ]
+    lists = {
+        "Unreadable, and skipped": audit.skipped,
+        "Copies of one picture": copies,
+        "Not trained on: copies or group-mates of test images": audit.leaks,
+        "Not trained on: copies with different labels": audit.conflicts,
+    }
+    counts = [[label, f"{train:,}", f"{test:,}"] for label, (train, test) in audit.counts.items()]
+    return {
+        "name": name,
+        "findings": list(audit.findings()),
+        "counts": cells_of([["Class", "Training images", "Test images"], *counts]),
+        "lists": {title: _listed(lines) for title, lines in lists.items() if lines},
+    }
+
+
+def _pictures(
+    mistakes: list[Mistake], classes: list[str], pack: PackedImages
+) -> list[dict[str, str]]:
+    shown, offsets = [], pack.offsets
+    for mistake in mistakes[:MOST_PICTURES]:
+        start, (height, width) = offsets[mistake.row], pack.shapes[mistake.row]
+        image = Image.fromarray(
+            pack.pixels[start : start + height * width].reshape(height, width, 3)
+        )
+        image.thumbnail((PICTURE_SIDE, PICTURE_SIDE))
+        image.save(buffer := io.BytesIO(), "JPEG", quality=85)
+        shown.append(
+            {
+                "source": picture(buffer.getvalue(), "jpeg"),
+                "file": pack.names[mistake.row],
+                "label": classes[mistake.label],
+                "predicted": f"{classes[mistake.predicted]} ({mistake.confidence:.0%})",
+            }
+        )
+    return shown
+
+
+def _confusion_figure(counts: np.ndarray, classes: list[str]) -> Figure:
+    side = min(PAGE_WIDTH, 2.6 + 0.22 * len(classes))
+    figure = Figure((side + 0.8, side), layout="constrained")
+    axes, shares = figure.add_subplot(), 100 * counts / counts.sum(1, keepdims=True).clip(1)
+    shades = axes.imshow(shares, cmap="Blues", vmin=0, vmax=100, interpolation="nearest")
+    figure.colorbar(shades, label="Share of the true class (%)", shrink=0.7)
+    axes.set(xlabel="Predicted", ylabel="True class")
+    if len(classes) <= MOST_NAMED:
+        names = [name if len(name) <= 22 else f"{name[:21]}…" for name in classes]
+        size = 8 if len(classes) <= 15 else 6
+        axes.set_xticks(range(len(names)), names, rotation=90, fontsize=size)
+        axes.set_yticks(range(len(names)), names, fontsize=size)
+        for row, column in zip(*np.nonzero(counts), strict=True):
+            colour = "white" if shares[row, column] > 55 else "black"
+            text = str(counts[row, column])
+            axes.text(column, row, text, ha="center", va="center", color=colour, fontsize=size - 1)
+    return figure
+
+
+def _by_class(counts: np.ndarray, totals: np.ndarray, classes: list[str]) -> list[list[str]]:
+    """The weakest classes first."""
+    right, rows = counts.diagonal(), []
+    for label in np.argsort(right / totals.clip(1) + (totals == 0), kind="stable"):
+        wrong, predicted = (
+            counts[label] * (np.arange(len(classes)) != label),
+            counts[:, label].sum(),
+        )
+        rows.append(
+            [
+                classes[label],
+                f"{totals[label]:,}",
+                f"{100 * right[label] / totals[label]:.1f}" if totals[label] else ABSENT,
+                f"{100 * right[label] / predicted:.1f}" if predicted else ABSENT,
+                f"{classes[wrong.argmax()]} ({wrong.max()})" if wrong.any() else ABSENT,
+            ]
+        )
+    return [
+        ["Class", "Images", "Found (%)", "Right when predicted (%)", "Most often taken for"],
+        *rows,
+    ]
+
+
+def spc_figure(lines: dict[str, list[tuple[float, float]]], measure: str) -> Figure:
+    figure = Figure((0.72 * PAGE_WIDTH, 2.6), layout="constrained")
+    axes = figure.add_subplot()
+    for label, points in lines.items():
+        axes.plot(*zip(*points, strict=True), marker="o", label=label)
+    ticks = sorted({spc for points in lines.values() for spc, _ in points})
+    axes.set(xscale="log", xlabel="Training images per class", ylabel=f"{measure} (%)")
+    axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+    axes.minorticks_off()
+    if len(lines) > 1:
+        figure.legend(loc="outside right upper")
+    return figure
+
+
+def _more_labels(outcome: Outcome, fits: pd.DataFrame) -> dict[str, Any] | None:
+    if len(points := outcome.by_spc) > 1:
+        (fewer, before), (more, after) = points[-2:]
+        note = (
+            f"From {fewer:g} to {more:g} images a class, the probe's held-out accuracy moved by "
+            f"{after - before:+.1f} points. While the line climbs, more labels should pay."
+        )
+        return {"figure": drawn(spc_figure({"": points}, "Held-out accuracy")), "note": note}
+    if fits.empty or fits["spc"].nunique() < 2:
+        return None
+    means = fits.groupby("spc")[["n_train", "accuracy"]].mean().sort_values("n_train")
+    points = [
+        (round(images / len(outcome.classes), 1), score) for images, score in means.to_numpy()
+    ]
+    note = "The mean of the fits with the winner's source and method."
+    return {"figure": drawn(spc_figure({"": points}, "Accuracy")), "note": note}
+
+
+def model_section(made: Path, pack_folder: Path, fits: pd.DataFrame) -> dict[str, Any]:
+    outcome, pack = Outcome.read(made / OUTCOME_FILE), read_pack(pack_folder)
+    classes, labels, predicted = (
+        outcome.classes,
+        np.array(outcome.labels),
+        np.array(outcome.predicted),
+    )
+    counts = np.zeros((len(classes),) * 2, int)
+    np.add.at(counts, (labels[predicted >= 0], predicted[predicted >= 0]), 1)
+    tried = [
+        [
+            own.what,
+            ABSENT if own.accuracy is None else f"{own.accuracy:.1f}",
+            f"{own.images:,}",
+            own.remark,
+        ]
+        for own in outcome.tried
+    ]
+    alike = (fits[list(outcome.cell)] == pd.Series(outcome.cell, dtype=object)).all(axis=1)
+    return {
+        "findings": findings(outcome),
+        "tried": cells_of([["Candidate", "Held-out accuracy (%)", "Images", "Remark"], *tried]),
+        "calibration_error": f"{outcome.calibration_error:.1f}",
+        "confusion": drawn(_confusion_figure(counts, classes)),
+        "by_class": cells_of(
+            _by_class(counts, np.bincount(labels, minlength=len(classes)), classes)
+        ),
+        "mistakes": _pictures(outcome.mistakes, classes, pack),
+        "suspects": _pictures(outcome.suspects, classes, pack),
+        "other_suspects": _listed(
+            [pack.names[own.row] for own in outcome.suspects[MOST_PICTURES:]]
+        ),
+        "more_labels": _more_labels(outcome, fits[alike & (fits["alpha_scale"] == 1)]),
+    }

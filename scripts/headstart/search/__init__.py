@@ -1,0 +1,1 @@
+"""`headstart compare`: the best model that can be found in a given time."""

@@ -1,0 +1,33 @@
+"""The time that a search has left."""
+
+import time
+from math import ceil
+
+from headstart.errors import InputError
+
+# What a run spends outside packing and the search: starting, storing the sources, the report.
+OTHER_STEPS_SECONDS = 30
+# Of the time, the most that passes of the sources over all the images may take.
+PASSES_SHARE = 0.8
+
+
+class Clock:
+    def __init__(self, minutes: float, packing_seconds: float) -> None:
+        self.minutes, self._spent = minutes, OTHER_STEPS_SECONDS + packing_seconds
+        self.whole = 60 * minutes - self._spent
+        self._end = time.monotonic() + self.whole
+
+    @property
+    def left(self) -> float:
+        return self._end - time.monotonic()
+
+    def allows_a_pass(self, seconds: float) -> bool:
+        return seconds <= PASSES_SHARE * self.whole
+
+    def too_short(self, seconds: float, images: int) -> InputError:
+        """For a pass that would take so long. The margin is for a slower machine next time."""
+        needed = ceil(1.2 * (self._spent + seconds / PASSES_SHARE) / 60)
+        return InputError(
+            f"even the quickest source needs about {needed} minutes for these {images:,} images on "
+            f"this machine, and the limit is {self.minutes:g}. Give it --minutes {needed} or more."
+        )

@@ -1,0 +1,169 @@
+"""Linear probes on the features of several sources and layers, and choosing which to combine."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import one_hot
+
+from headstart.models.classifier import Member
+from headstart.search.heldout import Folds, HeldOut
+from headstart.search.views import View
+from headstart.study.card import POOLED
+from headstart.training.linear_probe import linear_probe
+
+RIDGE, LOGISTIC = "ridge", "logistic"
+STRENGTHS = {RIDGE: (0.03, 0.1, 0.3, 1.0), LOGISTIC: (0.003, 0.03)}
+MOST_CHANGES = 4
+LEAST_GAIN = 0.05  # of the held-out loss: a smaller one is likely luck
+
+
+class Block(NamedTuple):
+    view: View
+    tap: str
+
+
+def _standardised(block: Block, places: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Centred, with a mean squared length of 1; and the centre and the length."""
+    features = block.view.features(block.tap, places)
+    centre = features.mean(0)
+    length = (features - centre).square().sum(1).mean().sqrt().clamp(min=1e-12)
+    return (features - centre) / length, centre, length.expand(len(centre))
+
+
+def _ridge(gram: Tensor, wanted: Tensor, strength: float) -> Tensor:
+    return torch.cholesky_solve(
+        wanted, torch.linalg.cholesky(gram + strength * torch.eye(len(gram)))
+    )
+
+
+def _targets(labels: Tensor, classes: int) -> tuple[Tensor, Tensor]:
+    wanted = one_hot(labels, classes).float()
+    return wanted - wanted.mean(0), wanted.mean(0)
+
+
+class Screen:
+    """Ridge regression from kernels, so that trying a combination costs a sum and a few solves."""
+
+    def __init__(self, views: Sequence[View], folds: Folds) -> None:
+        self.views, self.folds, self._kernels = views, folds, {}
+        for block in (Block(view, tap) for view in views for tap in view.taps):
+            features, *_ = _standardised(block, folds.places)
+            self._kernels[block] = features @ features.T
+
+    def score(self, blocks: Sequence[Block], strength: float) -> HeldOut:
+        kernel, logits = torch.stack([self._kernels[block] for block in blocks]).mean(0), []
+        for held in self.folds.held_out:
+            wanted, shares = _targets(self.folds.labels[~held], self.folds.classes)
+            columns = kernel[:, ~held]
+            logits.append(columns[held] @ _ridge(columns[~held], wanted, strength) + shares)
+        return HeldOut.of(logits, self.folds)
+
+    def at_best_strength(self, blocks: Sequence[Block]) -> tuple[HeldOut, float]:
+        scores = [(self.score(blocks, strength), strength) for strength in STRENGTHS[RIDGE]]
+        return min(scores, key=lambda both: both[0].loss)
+
+    def combine(
+        self,
+        ranked: Sequence[View],
+        affordable: Callable[[set[View]], bool],
+        has_time: Callable[[], bool],
+    ) -> list[Block]:
+        """Starts from the leaders' last layers, and adds or drops one block at a time.
+
+        Starting from several is the safer bet: with few images, their gain can hide in the noise.
+        """
+        blocks = [Block(ranked[0], POOLED)]
+        for view in ranked[1:3]:
+            more = [*blocks, Block(view, POOLED)]
+            blocks = more if affordable({block.view for block in more}) else blocks
+        best, strength = self.at_best_strength(blocks)
+        for _ in range(MOST_CHANGES):
+            toggled = (
+                [b for b in self._kernels if (b in blocks) != (b == one)] for one in self._kernels
+            )
+            allowed = [own for own in toggled if own and affordable({block.view for block in own})]
+            losses = [self.score(own, strength).loss for own in allowed if has_time()]
+            if not losses or min(losses) > (1 - LEAST_GAIN) * best.loss:
+                break
+            blocks = allowed[losses.index(min(losses))]
+            best, strength = self.at_best_strength(blocks)
+        return [block for block in self._kernels if block in blocks]
+
+
+def _head(
+    features: Tensor, labels: Tensor, classes: int, kind: str, strength: float
+) -> tuple[Tensor, Tensor]:
+    """Its weights, features × classes, and its biases."""
+    if kind == LOGISTIC:
+        head = linear_probe(features, labels, classes, strength)
+        return head.weight.T, head.bias
+    wanted, shares = _targets(labels, classes)
+    if len(features) < features.shape[1]:
+        return features.T @ _ridge(features @ features.T, wanted, strength), shares
+    return _ridge(features.T @ features, features.T @ wanted, strength), shares
+
+
+@dataclass(frozen=True)
+class Probe:
+    blocks: list[Block]
+    kind: str
+    strength: float
+    held_out: HeldOut
+
+    @property
+    def views(self) -> list[View]:
+        return list(dict.fromkeys(block.view for block in self.blocks))
+
+    @property
+    def members(self) -> list[Member]:
+        return [Member(v.network, [b.tap for b in self.blocks if b.view is v]) for v in self.views]
+
+
+class Joined:
+    """Blocks side by side, each with the same weight, for all the training images."""
+
+    def __init__(self, blocks: list[Block], folds: Folds) -> None:
+        self.blocks, self.folds = blocks, folds
+        features, centres, lengths = zip(
+            *(_standardised(b, folds.places) for b in blocks), strict=True
+        )
+        self._centre, self._length = torch.cat(centres), torch.cat(lengths) * len(blocks) ** 0.5
+        self.features = torch.cat(features, 1).div_(len(blocks) ** 0.5)
+
+    def cross_validated(self, kind: str, strength: float, each_class: int | None = None) -> Probe:
+        folds, logits = self.folds, []
+        for held in folds.held_out:
+            [taken] = torch.where(~held)
+            if each_class:
+                labels = folds.labels[taken]
+                taken = taken[
+                    torch.arange(len(taken)) - torch.searchsorted(labels, labels) < each_class
+                ]
+            weight, bias = _head(
+                self.features[taken], folds.labels[taken], folds.classes, kind, strength
+            )
+            logits.append(self.features[held] @ weight + bias)
+        return Probe(self.blocks, kind, strength, HeldOut.of(logits, folds))
+
+    def best(self, seconds: float) -> Probe:
+        """Logistic regression is tried too where, at a slow core's pace, it has the time."""
+        count, width = self.features.shape
+        flops = 400 * count * min(count, width) * self.folds.classes
+        fits = len(STRENGTHS[LOGISTIC]) * len(self.folds.held_out) + 1
+        kinds = (
+            [RIDGE, LOGISTIC]
+            if fits * flops / 4e10 / torch.get_num_threads() < seconds
+            else [RIDGE]
+        )
+        probes = [self.cross_validated(kind, own) for kind in kinds for own in STRENGTHS[kind]]
+        return min(probes, key=lambda probe: probe.held_out.loss)
+
+    def head(self, probe: Probe) -> tuple[Tensor, Tensor]:
+        """From the members' own features to calibrated logits: classes × features, and biases."""
+        folds, scale = self.folds, probe.held_out.scale
+        weight, bias = _head(self.features, folds.labels, folds.classes, probe.kind, probe.strength)
+        weight = weight / self._length[:, None]
+        return scale * weight.T, scale * (bias - self._centre @ weight)

@@ -1,0 +1,110 @@
+"""A source at one image size, with what it costs here and the features that it has given."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from headstart.data.batches import ImageSet
+from headstart.errors import InputError
+from headstart.models.checkpoints import IMPORTED, load_source
+from headstart.models.network import Network
+from headstart.progress import progress
+from headstart.search.clock import Clock
+from headstart.study.card import CARD_FILE, LAST_MAP, POOLED, Card
+from headstart.training.snapshot import Snapshot
+from headstart.transfer.target import Images
+
+SIZES = (224, 168, 112)  # multiples of DINOv2's patch
+TIMED_IMAGES = 4
+
+
+def _taps(network: Network, images: Tensor) -> list[str]:
+    """Earlier layers know more of strokes and textures than the last, which matters for images
+    that are unlike the source's."""
+    layers = [stage["module"] for stage in getattr(network.backbone, "feature_info", [])]
+    earlier = (
+        sorted({layers[len(layers) * quarters // 4 - 1] for quarters in (2, 3)}) if layers else []
+    )
+    # A transformer's pooled features are its class token, which its patches add to.
+    patches = [LAST_MAP] if getattr(network.backbone, "global_pool", None) == "token" else []
+    try:
+        network.tapped(images[:1], earlier)
+    except AttributeError:  # the stages that timm names for it give no feature maps
+        earlier = []
+    return [POOLED, *patches, *earlier]
+
+
+class View:
+    def __init__(self, name: str, network: Network, images: ImageSet, snapshot: Snapshot) -> None:
+        self.name, self.network, self._images, self._snapshot = name, network, images, snapshot
+        timed = next(images.centred(TIMED_IMAGES if images.device.type == "cpu" else 64)).images
+        self.taps = _taps(network, timed)
+        network(timed)  # which sets up the libraries for this shape
+        started = time.perf_counter()
+        widths = [tap.cpu().shape[1] for tap in network.tapped(timed, self.taps)]
+        self._seconds, self._timed = time.perf_counter() - started, len(timed)
+        self._features = {
+            tap: torch.empty(len(images), w) for tap, w in zip(self.taps, widths, strict=True)
+        }
+        self._seen = torch.zeros(len(images), dtype=torch.bool)
+        snapshot.track("features", {**self._features, "seen": self._seen})
+
+    @property
+    def title(self) -> str:
+        size = self.network.card.image_size
+        return f"{self.name} at {size} px" if size in SIZES[1:] else self.name
+
+    @property
+    def seconds_each(self) -> float:
+        return self._seconds / self._timed
+
+    @property
+    def unseen(self) -> int:
+        return int((~self._seen).sum())
+
+    def features(self, tap: str, places: Sequence[int] | Tensor) -> Tensor:
+        """Of these training images. Each image passes through the network once."""
+        places = torch.as_tensor(places)
+        missing, done = places[~self._seen[places]], 0
+        if len(missing):
+            images, started = self._images[missing.tolist()], time.perf_counter()
+            for batch in progress(
+                images.centred(), f"{self.title}: batch", images.centred_batches()
+            ):
+                self._snapshot.before_step(len(self._seen) - self.unseen, images.device)
+                own = missing[done : (done := done + len(batch.labels))]
+                for name, values in zip(
+                    self.taps, self.network.tapped(batch.images, self.taps), strict=True
+                ):
+                    self._features[name][own] = values.cpu().nan_to_num(0.0, 0.0, 0.0)
+                self._seen[own] = True
+            self._seconds += time.perf_counter() - started
+            self._timed += len(missing)
+        return self._features[tap][places]
+
+
+def affordable_view(
+    name: str, source: Path, target: Images, clock: Clock, folder: Path, save_minutes: float
+) -> tuple[View | None, float]:
+    """At the largest size that leaves time for a pass over all images, and that pass's seconds."""
+    native, seconds = Card.read(source / CARD_FILE).image_size, float("inf")
+    count, largest = len(target.train) + len(target.split.scored.rows), min(native, SIZES[0])
+    for size in sorted({min(native, size) for size in SIZES}, reverse=True):
+        if (
+            size != SIZES[-1]
+            and size != largest
+            and not clock.allows_a_pass(seconds * (size / largest) ** 2)
+        ):
+            continue
+        try:
+            network = load_source(source, IMPORTED, size).place(target.device, target.precision)
+        except InputError:  # it takes only its own size
+            network = load_source(source, IMPORTED, native).place(target.device, target.precision)
+        snapshot = Snapshot(folder / f"{source.name}-{size}.snapshot", save_minutes)
+        view, largest = View(name, network, target.train, snapshot), size
+        if clock.allows_a_pass(seconds := count * view.seconds_each):
+            return view, seconds
+    return None, seconds

@@ -1,0 +1,73 @@
+"""Storing a final fit: its record, and its predictions beside it."""
+
+import platform
+from functools import cache
+from importlib.metadata import version
+from math import isfinite
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from headstart import __version__
+from headstart.data.audit import UNEQUAL
+from headstart.data.bits import encode_rows
+from headstart.jobs.records import Fit
+from headstart.storage import spreadsheet_text, write_rows
+from headstart.training.device import describe
+from headstart.training.evaluation import NO_PREDICTION, Evaluation
+from headstart.transfer.target import Images
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    libraries = {name: version(name) for name in ("torch", "timm", "numpy", "pillow")}
+    return {"headstart": __version__, "python": platform.python_version(), **libraries}
+
+
+def _save_predictions(path: Path, target: Images, result: Evaluation) -> None:
+    split, names = target.split, target.pack.names
+    classes = {**dict(enumerate(map(spreadsheet_text, split.classes))), NO_PREDICTION: ""}
+    columns = split.scored.rows, split.scored.labels, result.predicted.tolist()
+    rows = [
+        {
+            "image": spreadsheet_text(names[row]),
+            "label": classes[label],
+            "predicted": classes[predicted],
+            "confidence": round(confidence, 4),
+        }
+        for row, label, predicted, confidence in zip(
+            *columns, result.confidence.tolist(), strict=True
+        )
+    ]
+    write_rows(path, rows)
+
+
+def record_fit(path: Path, target: Images, result: Evaluation, **about: Any) -> Fit:
+    """`about` has the fields of a fit that neither its images nor its result can tell."""
+    _save_predictions(path.with_suffix(".csv"), target, result)
+    rows, in_pack = torch.tensor(target.split.scored.rows), len(target.pack.names)
+    units, sizes = (
+        target.pack.units[rows.sort().values].tolist(),
+        result.labels.unique(return_counts=True)[1],
+    )
+    is_finite = all(map(isfinite, about.get("losses", []))) and result.logits.isfinite().all()
+    fit = Fit(
+        accuracy=result.accuracy,
+        balanced_accuracy=result.balanced_accuracy,
+        unequal=bool(sizes.max() >= UNEQUAL * sizes.min()),
+        status="ok" if is_finite else "diverged",
+        scored_on=target.split.score_on,
+        n_train=len(target.split.train.rows),
+        n_test=len(rows),
+        device=describe(target.device),
+        precision=str(target.precision).removeprefix("torch."),
+        versions=library_versions(),
+        data=target.fingerprint,
+        scored=encode_rows(rows.tolist(), in_pack),
+        right=encode_rows(rows[result.predicted == result.labels].tolist(), in_pack),
+        units=units if len(set(units)) < len(units) else [],
+        **about,
+    )
+    fit.write(path)
+    return fit

@@ -1,0 +1,231 @@
+"""`compare`, `predict` and the exported model, with tiny random sources in place of downloads."""
+
+import io
+import shutil
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pandas as pd
+import pytest
+import timm
+import torch
+from PIL import Image
+from sklearn.datasets import load_digits
+from typer.testing import CliRunner
+
+import headstart
+from builders import CPU, image_set, network, noise, pack_of, read_fits, run, study
+from commands import command
+from headstart.cli import app
+from headstart.data.splitting import make_split
+from headstart.errors import InputError
+from headstart.export.calibration import calibrated
+from headstart.jobs.records import OUTCOME_FILE, Outcome
+from headstart.jobs.specs import Split
+from headstart.search import clock, searching, tuning, views
+from headstart.search.heldout import Folds
+from headstart.search.tail import Stored, Tail, frozen_stages
+from headstart.study.recipe import Recipe
+from headstart.training.loop import train
+
+NAMES = {3: "=three", 5: "fünf <b>", 8: "{8} & $_"}
+SOURCES = "test_resnet.r160_in1k,test_vit.r160_in1k"
+
+
+def save_digits(folder, rows):
+    digits = load_digits()
+    for label, name in NAMES.items():
+        (folder / name).mkdir(parents=True)
+        for index, image in enumerate(digits.images[digits.target == label][rows]):
+            Image.fromarray((15 * image).astype(np.uint8)).resize((20, 16)).save(
+                folder / name / f"{index}.png"
+            )
+
+
+@pytest.fixture
+def photos(workdir, monkeypatch):
+    def random_model(name):
+        torch.manual_seed(0)
+        return timm.create_model(name)
+
+    monkeypatch.setattr("headstart.models.importing._fetch", random_model)
+    monkeypatch.setattr("headstart.search.starting.cores", lambda: 1)
+    monkeypatch.setattr(views, "SIZES", (32,))
+    monkeypatch.setattr(tuning, "EPOCHS", (2,))
+    save_digits(workdir / "my photos/Train", slice(20))
+    save_digits(workdir / "my photos/Test", slice(20, 40))
+    return workdir / "my photos"
+
+
+def compare(*options, fails=False):
+    arguments = ["compare", "my photos", "--sources", SOURCES, "--without-snakemake", *options]
+    result = CliRunner().invoke(app, arguments, catch_exceptions=False)
+    assert bool(result.exit_code) == fails, result.output
+    return result.output if fails else result.stdout
+
+
+def outcome(name="my photos"):
+    paths = Path("results", name, "work").glob(f"*/*/{OUTCOME_FILE}")
+    return Outcome.read(max(paths, key=lambda path: path.stat().st_mtime_ns))
+
+
+def accuracy_of(model, folder):
+    predictions = headstart.load(model).predict(folder)
+    return 100 * np.mean([Path(path).parent.name == label for path, label, _ in predictions])
+
+
+def test_from_a_folder_to_a_model_that_works_elsewhere(photos, monkeypatch):
+    (photos / "Train/=three/0.png").rename(photos / "Train/fünf <b>/stray.png")
+    before = {path: path.read_bytes() for path in photos.rglob("*.png")}
+    *_, winner, accuracy, gain, report, model = compare("--onnx").splitlines()
+    found = outcome()
+    assert winner.startswith("Winner: ")
+    assert f"{found.accuracy.value:.1f}% (95% interval {found.accuracy.low:.1f} to" in accuracy
+    assert gain.startswith("Gain over plain fine-tuning of test_")
+    assert (report, model) == (
+        "Report: results/my photos/report.html",
+        "Model: results/my photos/model",
+    )
+    assert before == {path: path.read_bytes() for path in photos.rglob("*.*")}
+    assert found.accuracy.value > 80
+    plain, best = read_fits("my photos")["accuracy"]
+    assert (best, best - plain) == pytest.approx((found.accuracy.value, found.gain.value), abs=1e-3)
+
+    page = Path("results/my photos/report.html").read_text()
+    assert "<b>" not in page
+    for part in ("Confusion matrix", "Results by class", "Would more labels pay?", "stray.png"):
+        assert part in page
+    assert "apache-2.0" in Path("results/my photos/model/README.md").read_text()
+
+    shutil.move("results/my photos/model", "kept")
+    shutil.rmtree("results")
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    assert accuracy_of("kept", photos / "Test") == pytest.approx(found.accuracy.value)
+    rows = pd.read_csv(io.StringIO(command("headstart", "predict", "kept", "my photos/Test")))
+    assert list(rows) == ["path", "label", "confidence"]
+    assert set(rows["label"]) == {"'=three", "fünf <b>", "{8} & $_"}
+
+    crops = np.stack([np.asarray(Image.open(p).convert("RGB"))[:, 2:18] for p in rows["path"]])
+    [odds] = onnxruntime.InferenceSession("kept/model.onnx").run(None, {"images": crops})
+    assert np.median(np.abs(odds.max(1) - rows["confidence"])) < 0.02
+
+
+def test_the_test_images_steer_nothing(photos):
+    compare()
+    first = outcome()
+    for path in photos.glob("Test/*/*"):
+        Image.open(path).rotate(180).save(path)
+    compare()
+    second = outcome()
+    assert (second.winner, second.tried, second.suspects) == (
+        first.winner,
+        first.tried,
+        first.suspects,
+    )
+    assert second.accuracy.value < first.accuracy.value
+
+
+@pytest.mark.parametrize("wins", [False, True])
+def test_fine_tuning_wins_only_by_beating_the_probe(photos, monkeypatch, wins):
+    monkeypatch.setattr("headstart.search.heldout.HeldOut.beats", lambda *_: wins)
+    monkeypatch.setattr(searching, "ENOUGH_TO_DROP", 1000)
+    compare()
+    assert ("fine-tuning" in outcome().winner) == wins
+    assert accuracy_of("results/my photos", photos / "Test") == pytest.approx(
+        outcome().accuracy.value
+    )
+
+
+def test_the_study_file_is_the_users_once_they_edit_it(photos):
+    assert "has over 0.01 million parameters" in compare("--max-parameters", "0.01", fails=True)
+    compare("--spc", "5")
+    assert outcome().n_train == 15
+    path = Path("my photos.yaml")
+    path.write_text(edited := path.read_text().replace("minutes: 10.0", "minutes: 2"))
+    assert "is not as compare left it" in compare(fails=True)
+    assert path.read_text() == edited
+    result = CliRunner().invoke(app, ["run", str(path), "--without-snakemake"])
+    assert "Winner: " in result.output
+
+
+def test_too_little_time_says_how_much_it_needs(photos, monkeypatch):
+    monkeypatch.setattr(clock, "OTHER_STEPS_SECONDS", 60)
+    assert "Give it --minutes 2 or more" in compare("--minutes", "1", fails=True)
+    monkeypatch.setattr("headstart.search.starting.SURELY_QUICK", 0)
+    assert "Give it --minutes 2 or more" in compare("--minutes", "1", "--name", "b", fails=True)
+    assert not Path("results/b").exists()
+
+
+def test_results_are_never_written_among_the_images(photos, monkeypatch):
+    monkeypatch.chdir(photos)
+    result = CliRunner().invoke(app, ["compare", ".", "--sources", SOURCES])
+    assert "Run from outside it" in result.output
+    assert {path.name for path in photos.iterdir()} == {"Train", "Test"}
+
+
+def test_a_sample_has_whole_folds_of_the_first_images_of_each_class():
+
+    labels = [str(label) for label in range(20) for _ in range(21)]
+    pack = pack_of([noise(1, 1)] * 420, labels, [row % 21 == 0 for row in range(420)])
+    split = make_split(Split(dataset="d", pack="p", spc="all", seed=0, score_on="test"), pack)
+    for most, sizes in {None: [20] * 20, 150: [7] * 20, 50: [5] * 10}.items():
+        folds = Folds.of(split, most)
+        assert folds.labels.unique(return_counts=True)[1].tolist() == sizes
+        assert torch.stack(folds.held_out).sum(0).eq(1).all()
+
+
+@pytest.mark.parametrize(
+    "model", ["test_resnet", "test_efficientnet", "test_convnext", "test_vit2"]
+)
+def test_training_from_stored_activations_equals_training_with_frozen_stages(model):
+
+    source = network(model, 32).place(CPU, torch.float32).frozen()
+    images, recipe = (
+        image_set([noise(32, 32, seed) for seed in range(6)], 32),
+        Recipe(epochs=2, flip=False, shift=0),
+    )
+    quick, slow = (source.with_new_head(3, 0) for _ in range(2))
+    list(train(Tail(quick), Stored.of(source, images), recipe, 0))
+    list(train(slow, images, recipe.model_copy(update={"frozen_stages": frozen_stages(source)}), 0))
+    torch.testing.assert_close(quick.state_dict(), slow.state_dict(), rtol=1e-3, atol=1e-5)
+    assert not torch.equal(quick.head.weight, source.with_new_head(3, 0).head.weight)
+
+
+def test_calibration_finds_the_scale_that_drew_the_labels():
+    torch.manual_seed(0)
+    logits = 2 * torch.randn(5000, 4)
+    labels = logits.softmax(1).multinomial(1)[:, 0]
+    assert calibrated(logits / 7, labels)[0] == pytest.approx(7, rel=0.06)
+    sure = torch.eye(2).repeat(10, 1)
+    assert (calibrated(sure, sure.argmax(1))[0] * sure).softmax(1).max() < 0.99
+
+
+def test_any_study_exports_the_fit_that_cross_validation_prefers(workdir):
+    save_digits(workdir / "set/train", slice(12))
+    save_digits(workdir / "set/test", slice(20, 40))
+    content = study(methods=["none", "probe"], checkpoints=[0, "last"], spc=[4, 8]) | {
+        "export": "true"
+    }
+    content["datasets"]["high"] = {"path": "set"}
+    fits, found = run(content, "model", "report"), outcome("mini")
+    assert len(found.tried) == 4
+    assert found.tried[0].accuracy == max(each.accuracy for each in found.tried)
+    method, checkpoint = found.cell["method"], found.cell["checkpoint"]
+    [own] = fits.set_index(["spc", "method", "checkpoint"]).loc[
+        [(8, method, checkpoint)], "accuracy"
+    ]
+    assert accuracy_of("results/mini/model", "set/test") == pytest.approx(own, abs=1e-3)
+    assert "Would more labels pay?" in Path("results/mini/report.html").read_text()
+
+    model, exif = headstart.load("results/mini/model"), Image.Exif()
+    exif[0x0112] = 6
+    picture = Image.open("set/test/=three/0.png")
+    picture.rotate(90, expand=True).save("turned.png", exif=exif)
+    turned, plain = model.predict(["turned.png", picture])
+    assert turned[1:] == plain[1:]
+    Path("empty.jpg").touch()
+    with pytest.raises(InputError, match=r"empty\.jpg: not an image"):
+        model.predict("empty.jpg")
+    with pytest.raises(InputError, match="set is not a whole headstart model"):
+        headstart.load("set")
