@@ -1,8 +1,9 @@
 PYTHON ?= python3
 CORES ?= all
+BIRDS ?= data/birds
 BIN := .venv/bin
 
-.PHONY: run test test-cluster format
+.PHONY: run test test-cluster bench format
 
 run: .venv/installed
 	$(BIN)/headstart run config.yaml --cores $(CORES)
@@ -18,6 +19,10 @@ test: .venv/installed
 # Needs conda, and Debian's slurmctld, slurmd, slurm-client and munge.
 test-cluster: .venv/installed
 	$(BIN)/pytest tests/cluster --numprocesses 3 --dist worksteal --durations 0
+
+# For example: make bench CASES="plain step" BIRDS=photos
+bench: .venv/installed
+	$(BIN)/python -m bench $(CASES) --birds "$(BIRDS)"
 
 format: .venv/installed
 	$(BIN)/ruff check --fix-only .

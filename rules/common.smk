@@ -100,6 +100,11 @@ def needs_of_result(result):
     return lambda wildcards: schedule().receipts(result.id)
 
 
+def longest_first(step):
+    """So that no long job is left to run alone at the end."""
+    return lambda wildcards: round(schedule().seconds(f"{step}/{wildcards.job}")) if plan else 0
+
+
 def resources_of(step, trains=False):
     """What a job asks SLURM for. Memory and time follow from its size, and grow on a retry."""
 

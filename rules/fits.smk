@@ -25,6 +25,7 @@ rule finetune:
         receipt_of("finetune"),
     log:
         log_of("finetune"),
+    priority: longest_first("finetune")
     conda:
         environment
     threads: study.threads

@@ -43,6 +43,7 @@ rule pretrain:
         receipt_of("pretrain"),
     log:
         log_of("pretrain"),
+    priority: longest_first("pretrain")
     conda:
         environment
     threads: study.threads

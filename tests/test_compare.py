@@ -76,7 +76,7 @@ def accuracy_of(model, folder):
 
 
 def test_from_a_folder_to_a_model_that_works_elsewhere(photos, monkeypatch):
-    (photos / "Train/=three/0.png").rename(photos / "Train/fünf <b>/stray.png")
+    (photos / "Train/=three/9.png").rename(photos / "Train/fünf <b>/stray.png")
     before = {path: path.read_bytes() for path in photos.rglob("*.png")}
     *_, winner, accuracy, gain, report, model = compare("--onnx").splitlines()
     found = outcome()

@@ -7,6 +7,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import spearmanr
 from torch.nn.functional import cross_entropy
 
 from builders import prepared
@@ -132,13 +133,23 @@ def test_filter_importance_equals_a_full_pass_with_the_filter_zeroed(model, size
         return cross_entropy(probe(network(batch.images).pooled), batch.labels).item()
 
     assert loss(task.source) < 0.5 * np.log(3)
-    for layer, importance in zip(layers, filter_importance(task, layers, 99), strict=True):
+    for layer, importance in zip(
+        layers, filter_importance(task, layers, 99, exact=True), strict=True
+    ):
         assert importance.abs().max() > 1e-4
         for channel in (0, int(importance.argmax())):
             ablated = copy.deepcopy(task.source)
             ablated.backbone.get_submodule(layer).weight[channel] = 0
             rise = loss(ablated) - loss(task.source)
             assert importance[channel].item() == pytest.approx(rise, rel=1e-2, abs=2e-5)
+
+
+def test_estimated_importance_ranks_filters_like_the_exact():
+    task = prepared("none", "wrn-10-2", 16).task
+    layers = delta.DELTA.layers_of(task.source)
+    exact, estimated = (filter_importance(task, layers, 99, exact) for exact in (True, False))
+    for first, second in zip(exact, estimated, strict=True):
+        assert spearmanr(first, second).statistic > 0.7
 
 
 @pytest.mark.parametrize("name", ["features", "tred", "tred-"])

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from headstart.data.packed import PackedImages
+from headstart.data.packed import PackedImages, read_ahead
 from headstart.data.splitting import Subset
 from headstart.study.recipe import Recipe
 
@@ -101,7 +101,11 @@ class ImageSet:
         plan = torch.column_stack([table, corners, flips])
         if isinstance(self.pixels, Tensor):
             plan = self._to_device(plan)
-        for rows in plan.tensor_split(ends)[first:]:
+        batches = plan.tensor_split(ends)[first:]
+        for number, rows in enumerate(batches):
+            if isinstance(self.pixels, np.memmap):
+                for coming in batches[number + bool(number) : number + 2]:
+                    read_ahead(self.pixels, coming[:, 0].tolist(), coming[:, 1:3].prod(1).tolist())
             yield Batch(self._to_device(self._crops(rows)), self._to_device(rows[:, 3].clone()))
 
     def _crops(self, plan: Tensor) -> Tensor:

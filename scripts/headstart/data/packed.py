@@ -1,5 +1,6 @@
 """Reading a pack: an HDF5 file of uint8 images, each in its own shape."""
 
+import mmap
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from headstart.storage import require_format
 
 PACK_FILE = "images.h5"
+READ_AT_ONCE = 2**17
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,18 @@ class PackedImages:
     def offsets(self) -> NDArray[np.int64]:
         areas = self.shapes.prod(axis=1)
         return np.cumsum(areas) - areas
+
+
+def read_ahead(pixels: np.memmap, starts: list[int], areas: list[int]) -> None:
+    """Has the system fetch these images from disk while the batch before them trains."""
+    mapping, skipped = pixels.base, pixels.offset % mmap.ALLOCATIONGRANULARITY
+    assert isinstance(mapping, mmap.mmap)
+    for start, area in zip(starts, areas, strict=True):
+        page, within = divmod(skipped + 3 * start, mmap.PAGESIZE)
+        # The system may read no more than this for one request.
+        for part in range(0, within + 3 * area, READ_AT_ONCE):
+            length = min(READ_AT_ONCE, within + 3 * area - part)
+            mapping.madvise(mmap.MADV_WILLNEED, page * mmap.PAGESIZE + part, length)
 
 
 def read_pack(folder: Path) -> PackedImages:

@@ -111,8 +111,8 @@ class Estimator:
             seconds += field * fmean(fit(images, whole - images, own) for own in recipes)
             cv_fits, field = cv_fits + field, ceil(field / 2) if job.drop_losers else field
         if job.method.name == DELTA.name:
-            most = job.method.options["attention_images"]
-            seconds += sum(n * timer.forward + min(n, most) * timer.attention for n in sets)
+            most, exact = job.method.options["attention_images"], bool(job.method.options["exact"])
+            seconds += sum(n * timer.forward + min(n, most) * timer.attention(exact) for n in sets)
         checkpoints = len(job.checkpoints) or 1
         final_fits = checkpoints * len(job.alpha_scales)
         return Cost(

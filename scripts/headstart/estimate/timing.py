@@ -15,7 +15,7 @@ from torch import fx
 from headstart.data.batches import ImageSet
 from headstart.jobs.specs import Context
 from headstart.jobs.workspace import Workspace
-from headstart.methods.base import Method, Task, method_class
+from headstart.methods.base import Task, method_class
 from headstart.methods.delta import DELTA
 from headstart.methods.disentangler import Disentangler
 from headstart.methods.filter_importance import IMAGES_AT_ONCE, without_each_filter
@@ -51,15 +51,6 @@ class StepCost:
 
     def seconds(self, steps: float, images: float) -> float:
         return steps * self.each_step + images * self.each_image
-
-
-class _EvenDELTA(DELTA):
-    """Costs the same in each step, without the minutes that its attention takes."""
-
-    def __init__(self, task: Task) -> None:
-        Method.__init__(self, task)
-        outputs = task.source(next(task.images.centred()).images, self.layers).layers
-        self.attention = [torch.ones_like(output[0, :, 0, 0]).softmax(0) for output in outputs]
 
 
 class Timer:
@@ -122,7 +113,7 @@ class Timer:
             disentangler = Disentangler(Disentangling().design, channels).to(self.device)
             frozen = disentangler.requires_grad_(False).eval()
             task = Task(self.source, images, CLASSES, 0, declaration(name).options, frozen)
-            method = (_EvenDELTA if name == DELTA.name else method_class(name))(task)
+            method = method_class(name)(task)
             recipe = Recipe(epochs=10**6, batch_size=len(images), lr=1e-6)
             return partial(next, method.fit(recipe, 1e-6)[1], None)
 
@@ -149,9 +140,13 @@ class Timer:
             self._disentangling[design] = self._cost(step_of)
         return self._disentangling[design]
 
+    def attention(self, exact: bool) -> float:
+        """Seconds of DELTA's attention for each image."""
+        return self._exact_attention if exact else 3 * self.forward
+
     @cached_property
-    def attention(self) -> float:
-        """Seconds of DELTA's attention for each image, from the first filters of each layer."""
+    def _exact_attention(self) -> float:
+        """From the first filters of each layer."""
         images = next(self._images(2 * self._timed_batch).centred(IMAGES_AT_ONCE)).images
         layers, seconds = DELTA.layers_of(self.source), 0.0
         outputs = self.source(images, layers).layers

@@ -3,6 +3,7 @@
 Nothing is measured, since this runs before any download. `headstart plan` does measure.
 """
 
+import re
 from collections.abc import Mapping
 from math import ceil
 from typing import NamedTuple
@@ -40,7 +41,9 @@ def model_size(model: str) -> ModelSize:
         return ModelSize(6 * kernels, 14 * channels * convolutions, 21 * kernels)
     if model == VGG16:
         return ModelSize(6e5, 4e3, 15e6)
-    return ModelSize(3e5, 3e3, 45e6)  # ResNet-101's, since only torch could tell
+    # Any other is taken for a ResNet-101, since only torch could tell.
+    depth = int(match[1]) if (match := re.match(r"resnet(\d+)", model)) else 101
+    return ModelSize(3e3 * depth, 30 * depth, 5e5 * depth)
 
 
 class Requests:

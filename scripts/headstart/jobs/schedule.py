@@ -100,11 +100,14 @@ class Schedule:
             return job.stamp(self.workspace)
         return self.workspace.receipt(self._bundle_of[name].id)
 
+    def seconds(self, name: JobId) -> float:
+        return sum(map(self._seconds, self._members(name)))
+
     def request(self, name: JobId, attempt: int) -> dict[str, int | str]:
         """A bundle's resources, by Snakemake's names for them."""
         jobs, slurm = self._members(name), self.plan.study.slurm
         megabytes = max(self._requests.of(job).megabytes for job in jobs)
-        minutes = LEAST_MINUTES + TIME_MARGIN * sum(map(self._seconds, jobs)) / 60
+        minutes = LEAST_MINUTES + TIME_MARGIN * self.seconds(name) / 60
         return {
             "mem_mb": round(megabytes * (attempt + 1) / 2),
             "runtime": min(ceil(minutes) * 2 ** (attempt - 1), slurm.max_minutes),

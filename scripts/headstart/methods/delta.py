@@ -23,14 +23,15 @@ def attention(importance: Tensor) -> Tensor:
 class DELTA(Method):
     name = "delta"
     title = "DELTA"
-    version = 2
+    version = 3
     guards_against = ("forgetting",)
     alphas = (0.001, 0.01, 0.1)
-    options = {"beta": 0.01, "attention_images": 320}
+    options = {"beta": 0.01, "attention_images": 320, "exact": 0.0}
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
-        importances = filter_importance(task, self.layers, int(task.options["attention_images"]))
+        images, exact = int(task.options["attention_images"]), bool(task.options["exact"])
+        importances = filter_importance(task, self.layers, images, exact)
         self.attention = [attention(importance) for importance in importances]
 
     @classmethod

@@ -1,14 +1,17 @@
 """For DELTA: how much a linear probe's loss rises when one of the source's filters is zeroed."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 
 import torch
 from torch import Tensor, fx, nn
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, softplus
 
+from headstart.data.batches import Batch
 from headstart.data.shuffling import shuffled
 from headstart.methods.base import Task
 from headstart.models.graph import traced
+from headstart.models.network import Network
 from headstart.progress import progress
 from headstart.training.linear_probe import linear_probe
 
@@ -35,14 +38,52 @@ def without_each_filter(clean: fx.Interpreter, layer: str, output: Tensor) -> It
         yield rest.run(initial_env={**earlier, node: silenced})
 
 
-def filter_importance(task: Task, layers: Sequence[str], most_images: int) -> list[Tensor]:
-    source, probe, graph = task.source, fit_probe(task), traced(task.source)
-    sample = task.images[shuffled(len(task.images), task.seed)[:most_images]]
+def exact_rises(
+    source: Network, probe: nn.Linear, batch: Batch, layers: Sequence[str]
+) -> list[Tensor]:
+    """For each layer, each filter's rise in the batch's summed loss."""
 
-    def loss(pooled: Tensor, labels: Tensor) -> Tensor:
+    def loss(pooled: Tensor) -> Tensor:
         with torch.autocast(pooled.device.type, enabled=False):
-            return cross_entropy(probe(pooled.float()), labels, reduction="sum") / len(sample)
+            return cross_entropy(probe(pooled.float()), batch.labels, reduction="sum")
 
+    # Not taken from the graph's own run, in which a later layer may overwrite them.
+    outputs = source(batch.images, layers).layers
+    clean = fx.Interpreter(traced(source), garbage_collect_values=False)
+    with source.autocast():
+        whole = loss(clean.run(source.standardised(batch.images)))
+        return [
+            torch.stack([*map(loss, without_each_filter(clean, layer, output))]) - whole
+            for layer, output in zip(layers, outputs, strict=True)
+        ]
+
+
+def estimated_rises(
+    source: Network, probe: nn.Linear, batch: Batch, layers: Sequence[str]
+) -> list[Tensor]:
+    """The same from one backward pass. Only each image's margin is taken as linear in a filter's
+    output, since the loss itself is nearly flat where the probe fits well."""
+    gates: list[Tensor] = []
+
+    def gated(_: nn.Module, __: object, output: Tensor) -> Tensor:
+        gates.append(torch.ones(*output.shape[:2], 1, 1, device=output.device, requires_grad=True))
+        return (output * gates[-1]).to(output.dtype)
+
+    with ExitStack() as hooks:
+        for layer in layers:
+            hooks.enter_context(source.backbone.get_submodule(layer).register_forward_hook(gated))
+        logits = probe(source(batch.images).pooled)
+    own = batch.labels[:, None]
+    margin = logits.gather(1, own) - logits.scatter(1, own, -torch.inf).logsumexp(1, keepdim=True)
+    shares, margin = torch.autograd.grad(margin.sum(), gates), margin.detach()
+    return [(softplus(share.flatten(1) - margin) - softplus(-margin)).sum(0) for share in shares]
+
+
+def filter_importance(
+    task: Task, layers: Sequence[str], most_images: int, exact: bool
+) -> list[Tensor]:
+    source, probe = task.source, fit_probe(task)
+    sample = task.images[shuffled(len(task.images), task.seed)[:most_images]]
     batches = list(sample.centred(IMAGES_AT_ONCE))
     rises = [torch.zeros_like(m[0, :, 0, 0]) for m in source(batches[0].images[:1], layers).layers]
     task.snapshot.track("rises", dict(zip(layers, rises, strict=True)))
@@ -50,13 +91,7 @@ def filter_importance(task: Task, layers: Sequence[str], most_images: int) -> li
         range(task.snapshot.steps_done, len(batches)), "DELTA's attention: batch"
     ):
         task.snapshot.before_step(number, sample.device)
-        images, labels = batches[number]
-        # Not taken from the graph's own run, in which a later layer may overwrite them.
-        outputs = source(images, layers).layers
-        clean = fx.Interpreter(graph, garbage_collect_values=False)
-        with source.autocast():
-            whole = loss(clean.run(source.standardised(images)), labels)
-            for index, (layer, output) in enumerate(zip(layers, outputs, strict=True)):
-                losses = [loss(p, labels) for p in without_each_filter(clean, layer, output)]
-                rises[index] += torch.stack(losses) - whole
+        found = (exact_rises if exact else estimated_rises)(source, probe, batches[number], layers)
+        for total, own in zip(rises, found, strict=True):
+            total += own / len(sample)
     return rises

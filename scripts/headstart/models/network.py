@@ -29,6 +29,16 @@ def width_of(model: Any) -> int:
     return getattr(model, "head_hidden_size", None) or model.num_features
 
 
+class _Depthwise(nn.Conv2d):
+    """On a CPU these learn several times faster in float32 than in bfloat16."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not (input.is_cpu and self.weight.requires_grad and torch.is_grad_enabled()):
+            return super().forward(input)
+        with torch.autocast("cpu", enabled=False):
+            return super().forward(input.float()).to(input.dtype)
+
+
 class Network(nn.Module):
     mean: Tensor
     std: Tensor
@@ -45,6 +55,9 @@ class Network(nn.Module):
 
     def place(self, device: torch.device, precision: torch.dtype) -> Self:
         self.precision = precision
+        for module in self.backbone.modules():
+            if type(module) is nn.Conv2d and module.groups == module.in_channels > 1:
+                module.__class__ = _Depthwise
         return self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def frozen(self) -> Self:

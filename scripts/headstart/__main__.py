@@ -1,0 +1,3 @@
+from headstart.cli import app
+
+app(prog_name="headstart")
