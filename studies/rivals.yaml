@@ -26,7 +26,9 @@ experiments:
     seeds: 2
     recipe: {epochs: 10, batch_size: 32, lr: 0.01, image_size: 128}
     methods: [none, scratch, probe, lpft, cotuning, lwf, stochnorm, bituning, features]
-    alpha: {cotuning: 2.3, lwf: 4, stochnorm: 0.5, bituning: 1, features: 3}
+    alpha:
+      {probe: &probe [1e-4, 1e-3, 0.01, 0.1, 1], cotuning: 2.3, lwf: 4, stochnorm: 0.5, bituning: 1,
+       features: 3}
   rates: {<<: *birds, methods: [none], vary: {lr: [0.01, 0.003, 0.03]}}
 
   # Run once, with the methods that led on birds. Each class has just 10 training images.
@@ -37,7 +39,7 @@ experiments:
     score_on: test
     seeds: 5
     methods: [none, probe, lpft, bituning, features]
-    alpha: {bituning: 1, features: [3, 10]}
+    alpha: {probe: *probe, bituning: 1, features: [3, 10]}
     tune_for:
       none: {lr: [0.003, 0.01, 0.02]}
       bituning: {backbone_lr: 0.003}

@@ -35,6 +35,7 @@ def test_numbers_change_only_with_a_version(workdir):
     # Few steps, so that rounding on another processor cannot grow.
     recipe = {"epochs": 3, "image_size": 12, "lr": 0.05, "precision": "float32"}
     alphas = {name: declaration(name).alphas[-1] for name in METHODS if declaration(name).alphas}
+    alphas["probe"] = 1
     content = study(methods=METHODS, alpha=alphas, recipe=recipe, checkpoints=0)
     content["sources"]["own"]["pretrain"] |= {"spc": 8, "recipe": recipe}
     run(content)

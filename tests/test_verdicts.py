@@ -103,6 +103,15 @@ def test_words_and_flags():
     assert set(alone["advice"]) == {"one seed gives no interval"}
 
 
+def test_rounding_never_tells_equal_fits_apart():
+    random = np.random.default_rng(0)
+    for _ in range(20):
+        scores = list(enumerate(random.uniform(1, 99, 5)))
+        rows = [{"method": m, "seed": s, "accuracy": a} for m in ("none", "l2") for s, a in scores]
+        [advice] = verdicts(fits_of(*rows), {"e": "none"})["advice"]
+        assert advice == "they get the same images right"
+
+
 def test_checkpoints_and_variants_get_verdicts_too():
     rows = [
         {"checkpoint": name, "variant": variant, "seed": seed, "accuracy": score + gain}

@@ -85,7 +85,8 @@ def contrast(fits: pd.DataFrame, weights: NDArray[np.float64]) -> Contrast:
     products = sum(float(np.square(each.sum(0)).sum()) for each in by_seed) - squares
     images = max(0.0, products / max(1, seeds * (seeds - 1)))
     within_seed = max(0.0, squares / seeds - images)
-    return Contrast(float(amounts.sum()), seeds, between_seeds, within_seed, images, nets)
+    total = round(float(amounts.sum()), 9) + 0.0  # or rounding would tell equal sets apart
+    return Contrast(total, seeds, between_seeds, within_seed, images, nets)
 
 
 def difference(first: pd.DataFrame, second: pd.DataFrame) -> Contrast:

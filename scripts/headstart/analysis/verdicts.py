@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from headstart.analysis.contrasts import Contrast, difference
@@ -55,7 +56,7 @@ def judged(found: Contrast, comparisons: int) -> dict[str, Any]:
     verdict = BETTER if found.difference > half else WORSE if found.difference < -half else UNCLEAR
     if verdict == UNCLEAR and found.seeds == 1:
         advice = "one seed gives no interval"
-    elif verdict == UNCLEAR and half == 0:
+    elif verdict == UNCLEAR and half < 1e-6:
         advice = "they get the same images right"
     elif verdict == UNCLEAR and (total := found.seeds_needed(comparisons)):
         needed = total - found.seeds
@@ -64,8 +65,8 @@ def judged(found: Contrast, comparisons: int) -> dict[str, Any]:
         advice = f"it takes more test images{' or source nets' * bool(found.nets)}, not seeds"
     return {
         "difference": found.difference,
-        "low": found.difference - half,
-        "high": found.difference + half,
+        "low": float(np.clip(found.difference - half, -100, 100)),
+        "high": float(np.clip(found.difference + half, -100, 100)),
         "verdict": verdict,
         "more_seeds": needed,
         "advice": advice,

@@ -12,7 +12,7 @@ class Probe(Method):
     title = "Probe"
     version = 1
     guards_against = ("forgetting",)
-    alphas: ClassVar[tuple[float, ...]] = (1e-4, 1e-3, 0.01, 0.1, 1)
+    alphas: ClassVar[tuple[float, ...]] = (1e-3, 0.01, 0.1, 1, 10)
     trains = False
 
     def student(self, alpha: float) -> Network:

@@ -31,7 +31,7 @@ def learning_curves(fits: pd.DataFrame) -> Figure | None:
     """For each experiment, each method's median over all of its fits."""
     fits = summaries.at_chosen_alpha(fits)
     fits = fits[(fits["method"] != PICKED) & (fits["losses"].map(len) > 0)]
-    kinds = {"losses": "Training loss, with the penalty", "accuracies": "Accuracy (%)"}
+    kinds = {"losses": "Training loss", "accuracies": "Accuracy (%)"}
     shown = {
         f"{name}: {kind}": (own, kind)
         for name, own in fits.groupby("experiment", sort=False)

@@ -39,7 +39,7 @@ def in_a_sentence(rows: pd.DataFrame) -> str:
             f"{top['compared']} ({signed(top['difference'])}): {top['advice']}"
             f"{' tell' * top['advice'].endswith('would')}."
         )
-    return " ".join(parts)
+    return " ".join(parts).replace(".. ", ". ")  # as "No reg." ends in a stop
 
 
 def _experiments(rows: pd.DataFrame) -> Iterator[dict[str, Any]]:
