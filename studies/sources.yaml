@@ -1,5 +1,5 @@
 # Choosing among five published sources without the test set: see docs/choosing.md.
-# It needs the first species of CUB-200-2011, as train and test class folders.
+# It needs the first 30 species of CUB-200-2011, as train and test class folders.
 name: sources
 
 datasets:
@@ -8,6 +8,12 @@ datasets:
     classes:
       [American_Crow, Black_footed_Albatross, Bobolink, Brandt_Cormorant, Brewer_Blackbird,
        Bronzed_Cowbird, Brown_Creeper, Cardinal, Chuck_will_Widow, Crested_Auklet]
+  other birds:
+    path: data/birds
+    classes:
+      [Pelagic_Cormorant, Red_faced_Cormorant, Red_winged_Blackbird, Rhinoceros_Auklet,
+       Rusty_Blackbird, Shiny_Cowbird, Sooty_Albatross, Spotted_Catbird, Yellow_breasted_Chat,
+       Yellow_headed_Blackbird]
 
 # With their published top-1 accuracy on ImageNet-1k: ConvNeXt's after fine-tuning on it, and
 # DINOv2's with a linear head.
@@ -21,7 +27,7 @@ sources:
 experiments:
   main:
     sources: [ResNet-18, ResNet-50, EfficientNet-B0, ConvNeXt-T, DINOv2-S]
-    targets: [birds]
+    targets: [birds, other birds] # the first shaped the rule, and the second tests it
     spc: [10]
     seeds: 4
     select: true

@@ -10,7 +10,7 @@ from builders import fits_of, plan_of, run, study
 from headstart.analysis.selections import FULL, HINDSIGHT, ON_SOURCE, regrets
 from headstart.jobs.records import Ranked
 from headstart.step import run_in_turn
-from headstart.transfer.selecting import leaders
+from headstart.transfer.selecting import leaders, winner
 from headstart.transfer.transferability import log_me
 
 
@@ -82,3 +82,13 @@ def test_leaders_come_from_every_stretch_of_a_sources_training():
     assert [each.epoch for each in leaders(later_looks_better, 3)] == [5, 3, 1]
     other = Ranked(source=1, epoch=0, log_me=4, probe_loss=-4, **scores)
     assert leaders([*later_looks_better, other], 2) == [later_looks_better[-1], other]
+
+
+@pytest.mark.parametrize(("short", "expected"), [([40, 50], 0), ([70, 80], 1)])
+def test_short_fine_tunes_decide_only_if_they_have_learnt(short, expected):
+    scores = {"checkpoint": "", "epoch": 0, "log_me": 0, "probe_loss": 0, "probe_accuracy": 90}
+    finalists = [
+        Ranked(source=source, cv_accuracy=accuracy, cheap_seconds=0, seconds=0, **scores)
+        for source, accuracy in enumerate(short)
+    ]
+    assert winner(finalists).source == expected

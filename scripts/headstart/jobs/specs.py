@@ -233,7 +233,7 @@ class Finetune(Transfer):
 class Select(Job):
     step = "select"
     runner = "headstart.transfer.selecting:select"
-    version = (1, TRAINING_VERSION)
+    version = (2, TRAINING_VERSION)
     waits_for_check = True
     trains = True
     bundled_as = "fits"

@@ -57,5 +57,5 @@ def weight_norm(job: DrawFigure, workspace: Workspace) -> Figure:
         right.set(ylabel="Weight norm", ylim=(0, None))
         right.spines["right"].set_visible(True)
         axes.set(xlabel="Epochs of training on the source", ylabel="Target accuracy (%)")
-    legend_below(figure, heading="Means, with bands from the lowest fit to the highest")
+    legend_below(figure, 2, heading="Means, with bands from the lowest fit to the highest")
     return figure

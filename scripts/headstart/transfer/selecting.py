@@ -21,6 +21,8 @@ from headstart.transfer.crossvalidation import merit
 from headstart.transfer.target import Target
 from headstart.transfer.transferability import log_me, probe_scores
 
+LEARNT = 0.8
+
 
 def _cheap_scores(target: Target, place: int, checkpoint: str, folds: int) -> Ranked:
     started, split = time.perf_counter(), target.split
@@ -77,6 +79,13 @@ def leaders(candidates: list[Ranked], count: int) -> list[Ranked]:
     return _best_first(entered)[:count]
 
 
+def winner(finalists: list[Ranked]) -> Ranked:
+    """Fine-tunes that end far below a probe were too short to tell, and leave the order as it is."""
+    best = max(finalists, key=lambda each: (each.cv_accuracy, -(each.cv_loss or 0)))
+    has_learnt = (best.cv_accuracy or 0) >= LEARNT * max(each.probe_accuracy for each in finalists)
+    return best if has_learnt else finalists[0]
+
+
 def _kept(path: Path, compute: Callable[[], Ranked]) -> Ranked:
     if not path.exists():
         compute().write(path)
@@ -98,5 +107,6 @@ def select(job: Select, context: Context, folder: Path) -> None:
         fits = partial(_short_fits, job, targets[leader.source], leader, path, context.save_minutes)
         finalists.append(_kept(path, fits))
         candidates[leader.source, leader.checkpoint] = finalists[-1]
-    chosen = max(finalists, key=lambda each: (each.cv_accuracy, -(each.cv_loss or 0)))
-    Selection(candidates=[*candidates.values()], chosen=chosen).write(folder / SELECTION_FILE)
+    Selection(candidates=[*candidates.values()], chosen=winner(finalists)).write(
+        folder / SELECTION_FILE
+    )
