@@ -176,7 +176,7 @@ def test_a_sample_has_whole_folds_of_the_first_images_of_each_class():
 
 
 @pytest.mark.parametrize(
-    "model", ["test_resnet", "test_efficientnet", "test_convnext", "test_vit2"]
+    "model", ["test_resnet", "test_efficientnet", "test_convnext", "test_vit3"]
 )
 def test_training_from_stored_activations_equals_training_with_frozen_stages(model):
 

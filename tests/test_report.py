@@ -110,7 +110,15 @@ def test_the_report_stands_alone_and_keeps_text_as_text(workdir):
     run(study(methods=["none", "<b>.py"], checkpoints="all", seeds=2, curves=True), "report")
     page = Path("results/mini/report.html").read_text()
     headings = re.findall(r"<h2[^>]*>(.*?)</h2>", page)
-    assert headings == ["Verdict", "Tables", "Figures", "Learning curves", "Cost", "Provenance"]
+    assert headings == [
+        "Verdict",
+        "Tables",
+        "Figures",
+        "Learning curves",
+        "Audit",
+        "Cost",
+        "Provenance",
+    ]
     assert "&lt;script&gt;&amp;" in page
     assert not re.search("<script|<b>", page)
     assert all(

@@ -188,7 +188,7 @@ def test_the_docs_examples_load(tmp_path):
     ]
     assert len(blocks) >= 2
     for block in blocks:
-        assert load(tmp_path, block).experiments
+        assert load(tmp_path, block).name == block.split()[1]
 
 
 def test_the_docs_name_every_key():

@@ -80,7 +80,7 @@ def leaders(candidates: list[Ranked], count: int) -> list[Ranked]:
 
 
 def winner(finalists: list[Ranked]) -> Ranked:
-    """Fine-tunes that end far below a probe were too short to tell, and leave the order as it is."""
+    """Fine-tunes that end far below a probe were too short to tell, and change nothing."""
     best = max(finalists, key=lambda each: (each.cv_accuracy, -(each.cv_loss or 0)))
     has_learnt = (best.cv_accuracy or 0) >= LEARNT * max(each.probe_accuracy for each in finalists)
     return best if has_learnt else finalists[0]
