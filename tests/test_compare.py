@@ -52,6 +52,7 @@ def photos(workdir, monkeypatch):
     monkeypatch.setattr("headstart.models.importing._fetch", random_model)
     monkeypatch.setattr("headstart.search.starting.cores", lambda: 1)
     monkeypatch.setattr(views, "SIZES", (32,))
+    monkeypatch.setattr(searching, "SIZES", (32,))
     monkeypatch.setattr(tuning, "EPOCHS", (2,))
     save_digits(workdir / "my photos/Train", slice(20))
     save_digits(workdir / "my photos/Test", slice(20, 40))

@@ -1,6 +1,6 @@
 """uint8 images on the training device, cropped, shifted and flipped a batch at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from torch import Tensor
 
 from headstart.data.packed import PackedImages, read_ahead
 from headstart.data.splitting import Subset
+from headstart.progress import progress
 from headstart.study.recipe import Recipe
 
 # Images that would take more of a GPU's memory than this are streamed from the pack.
@@ -90,6 +91,12 @@ class ImageSet:
 
     def centred_batches(self) -> int:
         return len(self._centred_ends(EVALUATION_IMAGES)) + 1
+
+    def centred_for(self, size: int, what: str | None = None) -> Iterable[Batch]:
+        """In batches that suit a network that enlarges them to this size."""
+        at_once = centred_at_once(size, self.device)
+        batches, count = self.centred(at_once), len(self._centred_ends(at_once)) + 1
+        return progress(batches, f"{what}: batch", count) if what else batches
 
     def centred(self, most_at_once: int = EVALUATION_IMAGES) -> Iterator[Batch]:
         corners, flips = (self.table[:, 1:3] - self.size) // 2, torch.zeros_like(self.labels)

@@ -11,7 +11,6 @@ from torch import Tensor
 from headstart.data.batches import ImageSet
 from headstart.jobs.records import OUTCOME_FILE, Estimate, Mistake, Outcome
 from headstart.models.classifier import Classifier, Member
-from headstart.progress import progress
 from headstart.study.card import ModelCard
 from headstart.training.evaluation import Evaluation
 from headstart.transfer.target import Images
@@ -23,7 +22,7 @@ BINS = 10
 
 
 def tested(classifier: Classifier, images: ImageSet) -> Evaluation:
-    batches = progress(images.centred(), "testing: batch", images.centred_batches())
+    batches = images.centred_for(classifier.largest_size, "testing")
     return Evaluation(
         torch.cat([classifier(batch.images) for batch in batches]).cpu(), images.labels
     )

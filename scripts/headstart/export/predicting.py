@@ -82,7 +82,8 @@ class Model:
                     yield name, crop
 
         keep_freed_memory()
-        crops, at_once = readable(), centred_at_once(self.card.image_size, self.device)
+        size = max(self.card.image_size, self.classifier.largest_size)
+        crops, at_once = readable(), centred_at_once(size, self.device)
         while batch := list(islice(crops, at_once)):
             names, pixels = zip(*batch, strict=True)
             with torch.no_grad():

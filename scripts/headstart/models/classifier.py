@@ -37,6 +37,10 @@ class Classifier(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         return torch.cat([member(images) for member in self.members], 1) @ self.weight.T + self.bias
 
+    @property
+    def largest_size(self) -> int:
+        return max(own.card.image_size for own in self.modules() if isinstance(own, Network))
+
     def place(self, device: torch.device, precision: torch.dtype) -> Self:
         for module in self.modules():
             if isinstance(module, Network):

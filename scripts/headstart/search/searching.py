@@ -3,6 +3,7 @@
 Its choices depend on how fast the machine is, so two searches need not end alike.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,15 +20,16 @@ from headstart.search.clock import Clock
 from headstart.search.heldout import Folds, HeldOut
 from headstart.search.probes import Block, Joined, Probe, Screen
 from headstart.search.tuning import OutOfTime, TailTuning, Tuning
-from headstart.search.views import View, affordable_view
+from headstart.search.views import SIZES, View, affordable_view, view_at
 from headstart.study.card import POOLED
 from headstart.study.recipe import Recipe
 from headstart.training.evaluation import Evaluation, evaluate
+from headstart.training.snapshot import Snapshot
 from headstart.transfer.recording import record_fit
 from headstart.transfer.target import Images
 
 # Shares of the whole time.
-SCREENING, CHOOSING, KEPT_FOR_BASELINE = 0.2, 0.06, 0.08
+SCREENING, CHOOSING, KEPT_FOR_BASELINE = 0.2, 0.06, 0.12
 BASELINE = 0.6  # at most, of the time that the probe leaves
 MOST_SCREENED = 1500
 ENOUGH_TO_DROP = 50  # held-out images
@@ -111,11 +113,19 @@ class Searcher:
     def _tuning(self, kind: type[Tuning], view: View) -> Tuning:
         return kind(view, self.target.train, self.folds, self.folder, self.context.save_minutes)
 
+    def _baseline_views(self, ranked: list[View]) -> Iterator[tuple[View, float]]:
+        """Each with the share of the time left that it may take, in order of preference."""
+        yield from ((view, BASELINE) for view in ranked)
+        quickest = min(ranked, key=lambda view: view.seconds_each)
+        yield quickest, 1.0
+        source = self.context.workspace.folder(self.job.sources[quickest.name])
+        yield view_at(SIZES[-1], quickest.name, source, self.target, Snapshot()), 1.0
+
     def baseline(self, ranked: list[View], keep: float) -> tuple[Tuning, Network] | None:
         """Plain fine-tuning of the best source that there is time to train properly."""
-        for view in ranked:
+        for view, share in self._baseline_views(ranked):
             tuning, testing = self._tuning(Tuning, view), self.tests * view.seconds_each
-            if tuning.plan(BASELINE * (self.clock.left - keep) - testing, 1):
+            if tuning.plan(share * (self.clock.left - keep) - testing, 1):
                 try:
                     return tuning, tuning.fit(None, self.clock, keep + testing)[0]
                 except OutOfTime:

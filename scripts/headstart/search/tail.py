@@ -50,7 +50,7 @@ class Stored(ImageSet):
             stored = torch.cat(
                 [
                     front(network.standardised(b.images)).to(network.precision)
-                    for b in images.centred()
+                    for b in images.centred_for(network.card.image_size)
                 ]
             )
         table = images.table.clone()

@@ -11,7 +11,6 @@ from headstart.data.batches import ImageSet
 from headstart.errors import InputError
 from headstart.models.checkpoints import IMPORTED, load_source
 from headstart.models.network import Network
-from headstart.progress import progress
 from headstart.search.clock import Clock
 from headstart.study.card import CARD_FILE, LAST_MAP, POOLED, Card
 from headstart.training.snapshot import Snapshot
@@ -71,9 +70,7 @@ class View:
         missing, done = places[~self._seen[places]], 0
         if len(missing):
             images, started = self._images[missing.tolist()], time.perf_counter()
-            for batch in progress(
-                images.centred(), f"{self.title}: batch", images.centred_batches()
-            ):
+            for batch in images.centred_for(self.network.card.image_size, self.title):
                 self._snapshot.before_step(len(self._seen) - self.unseen, images.device)
                 own = missing[done : (done := done + len(batch.labels))]
                 for name, values in zip(
@@ -84,6 +81,14 @@ class View:
             self._seconds += time.perf_counter() - started
             self._timed += len(missing)
         return self._features[tap][places]
+
+
+def view_at(size: int, name: str, source: Path, target: Images, snapshot: Snapshot) -> View:
+    try:
+        network = load_source(source, IMPORTED, size)
+    except InputError:  # it takes only its own size
+        network = load_source(source, IMPORTED, None)
+    return View(name, network.place(target.device, target.precision), target.train, snapshot)
 
 
 def affordable_view(
@@ -99,12 +104,8 @@ def affordable_view(
             and not clock.allows_a_pass(seconds * (size / largest) ** 2)
         ):
             continue
-        try:
-            network = load_source(source, IMPORTED, size).place(target.device, target.precision)
-        except InputError:  # it takes only its own size
-            network = load_source(source, IMPORTED, native).place(target.device, target.precision)
         snapshot = Snapshot(folder / f"{source.name}-{size}.snapshot", save_minutes)
-        view, largest = View(name, network, target.train, snapshot), size
+        view, largest = view_at(size, name, source, target, snapshot), size
         if clock.allows_a_pass(seconds := count * view.seconds_each):
             return view, seconds
     return None, seconds

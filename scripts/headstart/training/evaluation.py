@@ -55,7 +55,8 @@ class Evaluation:
 @torch.no_grad()
 def pooled_features(network: Network, images: ImageSet) -> Tensor:
     network.eval()
-    return torch.cat([network(batch.images).pooled for batch in images.centred()])
+    batches = images.centred_for(network.card.image_size)
+    return torch.cat([network(batch.images).pooled for batch in batches])
 
 
 @torch.no_grad()
