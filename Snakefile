@@ -38,4 +38,7 @@ onsuccess:
 onerror:
     for problem in workspace.told():
         print(f"\nError: {problem}", file=sys.stderr)
-    print("Finished work is kept. The target `partial` draws tables from it.", file=sys.stderr)
+    if study.experiments:
+        print(
+            "Finished work is kept. The target `partial` draws tables from it.", file=sys.stderr
+        )

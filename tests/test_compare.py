@@ -23,7 +23,7 @@ from headstart.errors import InputError
 from headstart.export.calibration import calibrated
 from headstart.jobs.records import OUTCOME_FILE, Outcome
 from headstart.jobs.specs import Split
-from headstart.search import clock, searching, tuning, views
+from headstart.search import challenging, clock, tuning, views
 from headstart.search.heldout import Folds
 from headstart.search.tail import Stored, Tail, frozen_stages
 from headstart.study.recipe import Recipe
@@ -52,7 +52,7 @@ def photos(workdir, monkeypatch):
     monkeypatch.setattr("headstart.models.importing._fetch", random_model)
     monkeypatch.setattr("headstart.search.starting.cores", lambda: 1)
     monkeypatch.setattr(views, "SIZES", (32,))
-    monkeypatch.setattr(searching, "SIZES", (32,))
+    monkeypatch.setattr(challenging, "SIZES", (32,))
     monkeypatch.setattr(tuning, "EPOCHS", (2,))
     save_digits(workdir / "my photos/Train", slice(20))
     save_digits(workdir / "my photos/Test", slice(20, 40))
@@ -130,7 +130,7 @@ def test_the_test_images_steer_nothing(photos):
 @pytest.mark.parametrize("wins", [False, True])
 def test_fine_tuning_wins_only_by_beating_the_probe(photos, monkeypatch, wins):
     monkeypatch.setattr("headstart.search.heldout.HeldOut.beats", lambda *_: wins)
-    monkeypatch.setattr(searching, "ENOUGH_TO_DROP", 1000)
+    monkeypatch.setattr(challenging, "ENOUGH_TO_DROP", 1000)
     compare()
     assert ("fine-tuning" in outcome().winner) == wins
     assert accuracy_of("results/my photos", photos / "Test") == pytest.approx(
@@ -230,3 +230,10 @@ def test_any_study_exports_the_fit_that_cross_validation_prefers(workdir):
         model.predict("empty.jpg")
     with pytest.raises(InputError, match="set is not a whole headstart model"):
         headstart.load("set")
+
+
+@pytest.mark.parametrize("method", ["bituning", "cotuning", "stochnorm", "tred"])
+def test_what_a_method_adds_for_training_is_left_out_of_the_model(workdir, method):
+    [fit] = run(study(methods=method, alpha={method: 0.5}) | {"export": {}}, "model").itertuples()
+    assert outcome("mini").accuracy.value == pytest.approx(fit.accuracy, abs=1e-3)
+    assert headstart.load("results/mini").classes == ["5", "6", "7"]

@@ -120,7 +120,7 @@ def write_pack(
         entries, shapes, digests, unreadable = _spool(entries, side, threads, pixels, thumbnails)
         if unreadable and not (skip_unreadable and entries):
             heading = "these files cannot be read as images:"
-            advice = "Mend or move them, or ask to skip them with skip_unreadable."
+            advice = "Mend or move them, or set skip_unreadable (in compare, --skip-unreadable)."
             raise InputError("\n".join([heading, *(f"  {line}" for line in unreadable), advice]))
         copies = _copies(digests, thumbnails if near_duplicates else None)
 

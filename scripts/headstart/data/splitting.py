@@ -60,11 +60,9 @@ class Split(Record):
             for part in (self.train, self.scored)
         ]
         names = [pack.names[row] for row in self.scored.rows]  # which the predictions give
-        firsts = [
-            np.unique(units, return_inverse=True)[1].tolist()
-            for units in (self.units, pack.units[self.scored.rows])
-        ]
-        return digest([self.score_on, self.classes, images, names, firsts])
+        units = [self.units, pack.units[self.scored.rows].tolist()]
+        rows = [self.train.rows, self.scored.rows, len(pack.names)]  # by which results name images
+        return digest([self.score_on, self.classes, images, names, units, rows])
 
     def training_sets(self, folds: int) -> dict[str, Subset]:
         """Everything that a job may learn from, by name: each fold's images, then all."""

@@ -1,5 +1,6 @@
 """A finished model: one or more networks, and a linear head on all their features."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
@@ -10,6 +11,8 @@ from torch import Tensor, nn
 from headstart.models.checkpoints import load_tensors, save_tensors
 from headstart.models.network import Network, without_initialising
 from headstart.study.card import MODEL_FILE, POOLED, WEIGHTS_FILE, MemberCard, ModelCard
+
+_KEPT = re.compile(r"weight|bias|members\.\d+\.network\.backbone\.")
 
 
 class Member(nn.Module):
@@ -50,7 +53,7 @@ class Classifier(nn.Module):
     def _own_tensors(self) -> dict[str, Tensor]:
         """Without the networks' heads, and what a method added to them for training."""
         state = self.state_dict()
-        return {n: t for n, t in state.items() if ".network." not in n or ".network.backbone." in n}
+        return {n: t for n, t in state.items() if _KEPT.match(n)}
 
     def save(self, folder: Path, card: ModelCard) -> None:
         save_tensors(folder / WEIGHTS_FILE, self._own_tensors())

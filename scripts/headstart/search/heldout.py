@@ -21,6 +21,7 @@ class Folds:
     labels: Tensor
     hands: Tensor  # the fold of each
     classes: int
+    enough: int = ENOUGH_HELD_OUT
 
     @classmethod
     def of(cls, split: Split, most_images: int | None = None) -> Self:
@@ -42,7 +43,7 @@ class Folds:
         """A mask for each fold, until they hold enough images to judge by."""
         masks = [self.hands == hand for hand in self.hands.unique()]
         return [
-            m for i, m in enumerate(masks) if sum(int(e.sum()) for e in masks[:i]) < ENOUGH_HELD_OUT
+            m for i, m in enumerate(masks) if sum(int(e.sum()) for e in masks[:i]) < self.enough
         ]
 
 

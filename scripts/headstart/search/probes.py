@@ -133,8 +133,10 @@ class Joined:
         self._centre, self._length = torch.cat(centres), torch.cat(lengths) * len(blocks) ** 0.5
         self.features = torch.cat(features, 1).div_(len(blocks) ** 0.5)
 
-    def cross_validated(self, kind: str, strength: float, each_class: int | None = None) -> Probe:
-        folds, logits = self.folds, []
+    def cross_validated(
+        self, kind: str, strength: float, each_class: int | None = None, folds: Folds | None = None
+    ) -> Probe:
+        folds, logits = folds or self.folds, []
         for held in folds.held_out:
             [taken] = torch.where(~held)
             if each_class:
