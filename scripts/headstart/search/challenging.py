@@ -99,6 +99,9 @@ class Challenger(Searcher):
     def tune(
         self, ranked: list[View], probe: Probe, keep: float, baseline: tuple[Tuning, Network] | None
     ) -> Tuned | None:
+        if probe.held_out.accuracy == 100:
+            self.note("fine-tuning", remark="not tried, since nothing could beat the probe")
+            return None
         folds, won = self.folds, []
         sizes = torch.tensor([int(held.sum()) for held in folds.held_out]).cumsum(0)
         # The folds that it takes to judge by, in fits on all the images.
