@@ -11,7 +11,6 @@ dependencies:
   - numpy>=2.0
   - pandas>=2.2
   - pillow>=11.0
-  - pillow-heif>=1.0
   - pooch>=1.8
   - pydantic>=2.10
   - pytorch>=2.11
@@ -23,3 +22,6 @@ dependencies:
   - timm>=1.0.20
   - torchvision>=0.26
   - tqdm>=4.66
+  - pip
+  - pip:
+      - pillow-heif>=1.0 # its conda build could not be solved beside torch

@@ -85,10 +85,9 @@ def test_a_named_target_needs_and_checks_only_its_own_experiment(workdir):
 def test_each_conda_environment_has_what_the_steps_import(name):
     needed = tomllib.loads(Path(WORKFLOW, "pyproject.toml").read_text())["project"]["dependencies"]
     listed = yaml.safe_load(Path(WORKFLOW, f"envs/{name}.yaml").read_text())["dependencies"]
-    if name == "gpu":
-        *listed, _, by_pip = listed
-        assert any(line.startswith("torch>") for line in by_pip["pip"])
-        listed += by_pip["pip"]
+    *listed, _, by_pip = listed
+    assert any(line.startswith("torch>") for line in by_pip["pip"]) == (name == "gpu")
+    listed += by_pip["pip"]
     in_pip_terms = {line.replace("pytorch", "torch").replace("-base", "") for line in listed[1:]}
     assert in_pip_terms == {
         line for line in needed if not line.startswith(("snakemake", "typer", "hugging"))
