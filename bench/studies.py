@@ -102,6 +102,7 @@ def methods(bench: Bench) -> None:
     recipe = {"epochs": 8, "batch_size": 16, "lr": 0.005, "image_size": 96}
     seven = ["none", "l2", "bss", "l2sp", "at", "delta", "tred"]
     settings = {"sources": "resnet18.tv_in1k", "spc": 9, "seeds": 1, "methods": seven}
+    settings["options"] = {"delta": {"exact": 0}}  # its attention is a case of its own
     compared(on_birds(bench, "methods", 10, recipe=recipe, **settings), bench.birds, ["lean"], 1)
 
 

@@ -12,7 +12,6 @@ experiments:
     spc: [10]
     methods: [none, l2, bss, l2sp, at, delta, features, tred-, tred]
     alpha: {l2: 5e-4, bss: 1e-3, l2sp: 0.01, at: 1000, delta: 0.01, features: 3, tred-: 3, tred: 3}
-    options: {delta: {exact: 1}}
     seeds: 1
     recipe: {epochs: 12, batch_size: 32, lr: 0.01, image_size: 128, precision: float32}
 
