@@ -12,9 +12,11 @@ from typing import TYPE_CHECKING, Any
 
 from headstart.errors import InputError
 from headstart.jobs import twins
+from headstart.jobs.drawn import Result
 from headstart.jobs.records import JOB_FILE, Finished
 from headstart.jobs.shortages import shortages_explained
-from headstart.jobs.specs import STEPS, Context, Job, Result
+from headstart.jobs.specs import Context, Job
+from headstart.jobs.steps import STEPS
 from headstart.storage import digest, exclusively, remove_leftovers, write_text
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ import pandas as pd
 
 from builders import read_fits, run, study, write_study
 from commands import command
-from headstart.jobs.specs import STEPS
+from headstart.jobs.steps import STEPS
 
 
 def rule_of(record):

@@ -6,8 +6,9 @@ from pathlib import Path
 import pandas as pd
 
 from headstart.analysis.tasks import TASK
+from headstart.jobs.drawn import Collect
 from headstart.jobs.records import PROBE_FILE, Fit, ProbeScores
-from headstart.jobs.specs import Cell, Collect, Context
+from headstart.jobs.specs import Cell, Context
 from headstart.jobs.workspace import Workspace
 from headstart.storage import spreadsheet_text, write_text
 from headstart.study.outputs import PROBED

@@ -5,8 +5,9 @@ from collections import defaultdict
 import pandas as pd
 
 from headstart.estimate.costs import Estimator
-from headstart.jobs import specs
+from headstart.jobs import drawn
 from headstart.jobs.plan import Plan
+from headstart.jobs.steps import STEPS
 from headstart.progress import progress
 from headstart.training.device import describe
 
@@ -17,7 +18,7 @@ def _duration(seconds: float) -> str:
     return f"{seconds / 3600:,.1f} hours"
 
 
-def summary(plan: Plan, wanted: list[specs.Result], cores: int) -> str:
+def summary(plan: Plan, wanted: list[drawn.Result], cores: int) -> str:
     estimator, rows = Estimator(plan), []
     ends = defaultdict[str, float](float)  # when each job could end, given any number of cores
     for job in progress(plan.outdated(wanted), "timing: job"):
@@ -28,7 +29,7 @@ def summary(plan: Plan, wanted: list[specs.Result], cores: int) -> str:
         return f"Nothing is left to do in {plan.study.name}."
 
     rules = pd.DataFrame(rows).groupby("rule").sum()
-    rules = rules.loc[[step for step in specs.STEPS if step in rules.index]]
+    rules = rules.loc[[step for step in STEPS if step in rules.index]]
     rules.loc["total"] = total = rules.sum()
     table = pd.DataFrame(
         {

@@ -4,8 +4,9 @@ import re
 import shutil
 from pathlib import Path
 
+from headstart.jobs.drawn import Publish
 from headstart.jobs.records import OUTCOME_FILE, Outcome
-from headstart.jobs.specs import Context, Publish
+from headstart.jobs.specs import Context
 from headstart.storage import atomic, write_text
 from headstart.study.card import MODEL_FILE, WEIGHTS_FILE, ModelCard
 

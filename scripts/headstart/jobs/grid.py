@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from headstart.errors import InputError, at_key
-from headstart.jobs import specs
+from headstart.jobs import drawn, specs
 from headstart.jobs.fingerprints import fingerprint
 from headstart.jobs.workspace import JobId, Workspace
 from headstart.study.catalogue import Counts, RemoteFile, catalogue
@@ -266,7 +266,7 @@ class Grid:
                     entries.append(specs.Entrant(cell=point.cell(job.id, method), of=job))
         return self.add(specs.Refit(entries=entries))
 
-    def selections(self, name: str) -> Iterator[specs.Selected]:
+    def selections(self, name: str) -> Iterator[drawn.Selected]:
         """One choice among all the sources, for each subset and each number of a source's nets."""
         experiment = self.study.experiments[name]
         assert experiment.select is not None
@@ -278,7 +278,7 @@ class Grid:
                 for source, net in zip(experiment.sources, nets, strict=True)
             ]
             cell = point.cell(self.add(specs.Select(of=transfers, settings=experiment.select)).id)
-            yield specs.Selected(cell=cell, seed=point.seed, sources=experiment.sources, nets=nets)
+            yield drawn.Selected(cell=cell, seed=point.seed, sources=experiment.sources, nets=nets)
 
     def representation(self, point: Point) -> specs.Cell:
         of = self.disentangler(point, self.transfer(point), "tred")

@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from headstart.errors import InputError, unknown
-from headstart.jobs import specs
+from headstart.jobs import drawn, specs
 from headstart.jobs.checks import check_of
 from headstart.jobs.grid import Grid, Point
 from headstart.jobs.shortages import shortages_explained
@@ -44,11 +44,11 @@ class Plan:
         if study.compare and self.model:
             point = Point("compare", "", 0, study.compare.target, study.compare.spc, "", 0)
             cells.append(point.cell(self.model.made_by))
-        self.collect = add(specs.Collect(name="fits", cells=cells, code=_code_in("analysis")))
+        self.collect = add(drawn.Collect(name="fits", cells=cells, code=_code_in("analysis")))
         self.tables = [add(self._table(name, table)) for name, table in tables.items()]
         self.figures = [add(self._figure(name, figure)) for name, figure in figures.items()]
         self.report = add(self._report(cells))
-        self.partial = add(specs.Partial(name="partial", cells=cells, code="", tables=self.tables))
+        self.partial = add(drawn.Partial(name="partial", cells=cells, code="", tables=self.tables))
         self._outputs: dict[str, Output] = {**tables, **figures}
         self.check = add(check_of(self._grid, points))
         self.check_only(targets)
@@ -87,14 +87,14 @@ class Plan:
                 return name
         return None
 
-    def _selections(self, table: Table) -> list[specs.Selected]:
+    def _selections(self, table: Table) -> list[drawn.Selected]:
         names = table.experiments if "selections" in table.about.drawn_from else []
         selections = [selected for name in names for selected in self._grid.selections(name)]
         return [
             each for each in selections if each.cell.target in (table.targets or [each.cell.target])
         ]
 
-    def _model(self) -> specs.Publish | None:
+    def _model(self) -> drawn.Publish | None:
         study, made = self.study, None
         if study.compare:
             search = self._grid.search(study.compare)
@@ -105,20 +105,20 @@ class Plan:
         if made is None:
             return None
         onnx = bool(study.export and study.export.onnx)
-        job = specs.Publish(
+        job = drawn.Publish(
             name="model", cells=[], code="", made_by=made[0], pack=made[1], onnx=onnx
         )
         return self._grid.add(job)
 
-    def _report(self, cells: list[specs.Cell]) -> specs.Report:
-        work = [job for job in self.jobs.values() if not isinstance(job, specs.Result)]
+    def _report(self, cells: list[specs.Cell]) -> drawn.Report:
+        work = [job for job in self.jobs.values() if not isinstance(job, drawn.Result)]
         inputs = {
             job.dataset if isinstance(job, specs.Pack) else job.model: job.content
             or (job.download or job.id).rpartition("-")[2]
             for job in work
             if isinstance(job, specs.Pack | specs.Weights)
         }
-        return specs.Report(
+        return drawn.Report(
             name="report",
             cells=cells,
             code=self._drawing_code,
@@ -131,12 +131,12 @@ class Plan:
             study=self.study.model_dump(mode="json", exclude_unset=True),
         )
 
-    def _table(self, name: str, table: Table) -> specs.DrawTable:
+    def _table(self, name: str, table: Table) -> drawn.DrawTable:
         points, probed = self._points(table), self._probed(table)
         experiments = [self.study.experiments[name] for name in table.experiments]
         methods = table.methods or [method for own in experiments for method in own.methods]
         methods = ["tred", "tred-"] if table.kind == "ablation" else list(dict.fromkeys(methods))
-        return specs.DrawTable(
+        return drawn.DrawTable(
             name=name,
             kind=table.kind,
             cells=[] if table.kind == "ranking" else self._cells(points, methods),
@@ -154,7 +154,7 @@ class Plan:
             code=self._drawing_code,
         )
 
-    def _figure(self, name: str, figure: Figure) -> specs.DrawFigure:
+    def _figure(self, name: str, figure: Figure) -> drawn.DrawFigure:
         points, source_nets = self._points(figure), dict[str, list[JobId]]()
         if figure.about.drawn_from == "representations":
             cells = [self._grid.representation(point) for point in points]
@@ -165,7 +165,7 @@ class Plan:
                 if pretrain := self.study.source(source).pretrain:
                     nets = range(pretrain.nets)
                     source_nets[source] = [self._grid.source(source, net).id for net in nets]
-        return specs.DrawFigure(
+        return drawn.DrawFigure(
             name=name,
             kind=figure.kind,
             cells=cells,
@@ -174,10 +174,10 @@ class Plan:
         )
 
     @property
-    def results(self) -> list[specs.Result]:
+    def results(self) -> list[drawn.Result]:
         return [self.collect, *self.tables, *self.figures, *filter(None, [self.model]), self.report]
 
-    def named(self, targets: Collection[str]) -> list[specs.Result]:
+    def named(self, targets: Collection[str]) -> list[drawn.Result]:
         """The results with these names, or all of them for no name."""
         if not targets:
             return self.results
@@ -188,7 +188,7 @@ class Plan:
         return [results[target] for target in targets]
 
     def is_done(self, job: specs.Job) -> bool:
-        if isinstance(job, specs.Result):
+        if isinstance(job, drawn.Result):
             return job is not self.partial and all(p.exists() for p in job.outputs(self.workspace))
         return self.workspace.folder(job.id).exists()
 

@@ -12,7 +12,7 @@ from math import ceil
 from pathlib import Path
 
 from headstart import gpus
-from headstart.jobs import specs
+from headstart.jobs import drawn, specs
 from headstart.jobs.bundles import Bundle, bundled
 from headstart.jobs.plan import Plan
 from headstart.jobs.requests import Requests
@@ -49,13 +49,13 @@ class Schedule:
         jobs = plan.outdated(wanted or plan.results, redo=self._by_rule)
         listed = {job.id for job in jobs}
         self._needs = {job.id: [n for n in plan.needs(job) if n in listed] for job in jobs}
-        work = [job for job in jobs if not isinstance(job, specs.Result)]
+        work = [job for job in jobs if not isinstance(job, drawn.Result)]
         most = -1.0 if self._by_rule else self._longest_bundle(work, cores)
         self._bundle_of = bundled(work, self._needs, self._seconds, most)
         self.bundles = {bundle.id: bundle for bundle in self._bundle_of.values()}
         self._correct_receipts()
 
-    def _wanted(self, targets: Collection[str]) -> list[specs.Result] | None:
+    def _wanted(self, targets: Collection[str]) -> list[drawn.Result] | None:
         """None if a target is neither a result nor one of its files."""
         results = [*self.plan.results, self.plan.partial]
         names = {"all": self.plan.results} | {job.rule: [job] for job in results}
@@ -96,7 +96,7 @@ class Schedule:
         return sorted({str(self._sign_of(need)) for need in needs - {job.id for job in members}})
 
     def _sign_of(self, name: JobId) -> Path:
-        if isinstance(job := self.plan.jobs[name], specs.Result):
+        if isinstance(job := self.plan.jobs[name], drawn.Result):
             return job.stamp(self.workspace)
         return self.workspace.receipt(self._bundle_of[name].id)
 

@@ -7,18 +7,15 @@ outputs that it reads. So a change reruns exactly what depends on it, and equal 
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
 from headstart.jobs.workspace import JobId, Workspace
 from headstart.storage import digest
-from headstart.study.card import MODEL_FILE, WEIGHTS_FILE
 from headstart.study.catalogue import RemoteFile
 from headstart.study.experiment import Selecting
 from headstart.study.fields import Settings
-from headstart.study.outputs import Published
 from headstart.study.recipe import Disentangling, Recipe
 
 # Raise when the training loop's, the augmentation's or an architecture's numbers change.
@@ -351,158 +348,6 @@ class Refit(Job):
 
     def _reads(self) -> Iterator[JobId | None]:
         yield from (need for entry in self.entries for need in (entry.cell.job, *entry.of.needs))
-
-
-class Selected(Settings):
-    """A select job, under the study's names."""
-
-    cell: Cell
-    seed: int
-    sources: list[str]
-    nets: list[int]
-
-
-class Result(Job):
-    """A job whose output has a fixed name that users rely on."""
-
-    name: str
-    cells: list[Cell]
-    code: str  # the fingerprint of the code that draws it, so that an edit redraws
-
-    @property
-    def label(self) -> str:
-        return self.name
-
-    @property
-    def rule(self) -> str:
-        return self.name
-
-    def _reads(self) -> Iterator[JobId | None]:
-        yield from (cell.job for cell in self.cells)
-
-    def files(self, workspace: Workspace) -> list[Path]:
-        raise NotImplementedError
-
-    def stamp(self, workspace: Workspace) -> Path:
-        """An empty file whose name says which job made the files that are there now."""
-        return workspace.results / "work" / "stamps" / self.name / self.id.rpartition("-")[2]
-
-    def outputs(self, workspace: Workspace) -> list[Path]:
-        return [*self.files(workspace), self.stamp(workspace)]
-
-
-class Collect(Result):
-    step = "collect"
-    runner = "headstart.analysis.fits:collect"
-
-    @property
-    def rule(self) -> str:
-        return self.step
-
-    def files(self, workspace: Workspace) -> list[Path]:
-        return [workspace.results / "fits.csv"]
-
-
-class DrawTable(Result):
-    step = "table"
-    runner = "headstart.report.tables:draw_table"
-
-    kind: str
-    methods: list[str]
-    published: list[Published]
-    probes: dict[str, list[Cell]]  # by method
-    probed: str | None = None
-    baselines: dict[str, str]  # by experiment
-    selections: list[Selected]
-    source_accuracies: dict[str, float]
-
-    def _reads(self) -> Iterator[JobId | None]:
-        yield from super()._reads()
-        yield from (selected.cell.job for selected in self.selections)
-        yield from (cell.job for cells in self.probes.values() for cell in cells)
-
-    def files(self, workspace: Workspace) -> list[Path]:
-        names = [f"{self.name}.{end}" for end in ("md", "csv", "tex")]
-        return [
-            *(workspace.results / "tables" / name for name in names),
-            workspace.sheet(self.name),
-        ]
-
-
-class Partial(Result):
-    """Waits for nothing, and is never current."""
-
-    step = "partial"
-    runner = "headstart.report.partial:draw_partial"
-
-    tables: list[DrawTable]
-
-    def _reads(self) -> Iterator[JobId | None]:
-        yield from ()
-
-    def files(self, workspace: Workspace) -> list[Path]:
-        return [workspace.partial / "fits.csv"]
-
-
-class DrawFigure(Result):
-    step = "figure"
-    runner = "headstart.report.figures:draw_figure"
-
-    kind: str
-    source_nets: dict[str, list[JobId]]
-
-    def _reads(self) -> Iterator[JobId | None]:
-        yield from super()._reads()
-        yield from (net for nets in self.source_nets.values() for net in nets)
-
-    def files(self, workspace: Workspace) -> list[Path]:
-        return [workspace.results / "figures" / f"{self.name}.{end}" for end in ("pdf", "png")]
-
-
-class Publish(Result):
-    step = "model"
-    runner = "headstart.export.publishing:publish"
-
-    made_by: JobId
-    pack: JobId
-    onnx: bool
-
-    def _reads(self) -> Iterator[JobId | None]:
-        yield from (self.made_by, self.pack if self.onnx else None)
-
-    def files(self, workspace: Workspace) -> list[Path]:
-        names = [WEIGHTS_FILE, MODEL_FILE, "README.md", *["model.onnx"] * self.onnx]
-        return [*(workspace.model / name for name in names), workspace.summary]
-
-
-class Report(Result):
-    step = "report"
-    runner = "headstart.report.page:draw_report"
-
-    tables: dict[str, JobId]
-    figures: dict[str, JobId]
-    work: list[JobId]  # whose time it adds up
-    inputs: dict[str, str]  # the fingerprint of each dataset and source
-    packs: dict[str, JobId]  # by dataset, for their audits
-    model: Publish | None = None
-    study: dict[str, Any]
-
-    def _reads(self) -> Iterator[JobId | None]:
-        yield from (*super()._reads(), *self.tables.values(), *self.figures.values())
-        yield from self.packs.values()
-        yield from (self.model.made_by, self.model.pack) if self.model else ()
-
-    def files(self, workspace: Workspace) -> list[Path]:
-        return [workspace.results / "report.html"]
-
-
-STEPS: dict[str, type[Job]] = {
-    kind.step: kind
-    for kind in (
-        *(Download, Weights, Pack, Split, Check, Pretrain, Disentangle, Finetune, Represent),
-        *(Probe, Select, Search, Refit, Collect, DrawTable, DrawFigure, Publish, Report, Partial),
-    )
-}
 
 
 class Context(Settings):

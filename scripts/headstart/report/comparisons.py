@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from headstart.analysis import summaries
 from headstart.analysis.fits import read_fits
 from headstart.analysis.tasks import TASK, by_checkpoint, preferred_checkpoint, task_names
-from headstart.jobs.specs import DrawFigure
+from headstart.jobs.drawn import DrawFigure
 from headstart.jobs.workspace import Workspace
 from headstart.report.style import legend_below, look, panels, title
 

@@ -1,6 +1,7 @@
 """The figure step: one figure, as PDF and PNG."""
 
-from headstart.jobs.specs import Context, DrawFigure
+from headstart.jobs.drawn import DrawFigure
+from headstart.jobs.specs import Context
 from headstart.report import comparisons, crossed, diagram, representations, source_epochs
 from headstart.report.style import use_print_style
 from headstart.storage import atomic

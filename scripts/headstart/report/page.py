@@ -12,8 +12,9 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from headstart.analysis.fits import read_fits
 from headstart.analysis.verdicts import BETTER, COLUMNS, UNCLEAR, WORSE
+from headstart.jobs.drawn import Report
 from headstart.jobs.records import JOB_FILE, Finished
-from headstart.jobs.specs import Context, Report
+from headstart.jobs.specs import Context
 from headstart.jobs.workspace import Workspace
 from headstart.report import overview
 from headstart.report.evidence import audit_section, model_section
