@@ -77,7 +77,7 @@ def search(job: Search, context: Context, folder: Path) -> None:
     probe = joined.best(CHOOSING * clock.whole)
     sources = " + ".join(view.title for view in probe.views)
     winner = f"a {probe.kind} probe on {sources}"
-    searcher.note(winner, probe.held_out, f"from {len(blocks)} layers")
+    searcher.note(winner, probe.held_out, f"from {len(blocks)} layer{'s' * (len(blocks) > 1)}")
     probe_seconds = clock.whole - clock.left
     suspects = _suspects(joined, probe, target)
     if suspects:
