@@ -113,7 +113,7 @@ class Requests:
             case specs.Pack():
                 pack = self._pack(job)
                 images = pack.train + pack.test
-                # An .npz or CIFAR's pickles are read whole.
+                # CIFAR's pickles are read whole.
                 return Request(images / DECODED_EACH_SECOND, LIBRARIES_MB + images // 100)
             case specs.Check():
                 largest = max(model_size(use.model).parameters for use in job.models)

@@ -48,7 +48,7 @@ class Screen:
     """Ridge regression from kernels, so that trying a combination costs a sum and a few solves."""
 
     def __init__(self, views: Sequence[View], folds: Folds) -> None:
-        self.views, self.folds, self._kernels = views, folds, {}
+        self.folds, self._kernels = folds, {}
         for block in (Block(view, tap) for view in views for tap in view.taps):
             features, *_ = _standardised(block, folds.places)
             self._kernels[block] = features @ features.T
