@@ -112,7 +112,9 @@ class Timer:
             channels = self.source(next(images.centred()).images).last_map.shape[1]
             disentangler = Disentangler(Disentangling().design, channels).to(self.device)
             frozen = disentangler.requires_grad_(False).eval()
-            task = Task(self.source, images, CLASSES, 0, declaration(name).options, frozen)
+            # DELTA's attention is timed apart, and a step costs the same with either kind.
+            options = {**declaration(name).options, "exact": 0.0}
+            task = Task(self.source, images, CLASSES, 0, options, frozen)
             method = method_class(name)(task)
             recipe = Recipe(epochs=10**6, batch_size=len(images), lr=1e-6)
             return partial(next, method.fit(recipe, 1e-6)[1], None)
