@@ -7,6 +7,7 @@ from snakemake.settings.types import DAGSettings
 from headstart.errors import InputError
 from headstart.jobs.plan import Plan
 from headstart.jobs.schedule import Schedule
+from headstart.jobs.steps import STEPS
 from headstart.jobs.workspace import workspace_of
 from headstart.study.load import load_study
 
@@ -105,12 +106,13 @@ def longest_first(step):
     return lambda wildcards: round(schedule().seconds(f"{step}/{wildcards.job}")) if plan else 0
 
 
-def resources_of(step, trains=False):
+def resources_of(step):
     """What a job asks SLURM for. Memory and time follow from its size, and grow on a retry."""
 
     def asked(name):
         return lambda wc, attempt: schedule().request(f"{step}/{wc.job}", attempt).get(name)
 
+    trains = STEPS[step].trains
     settings = study.slurm.resources(on_gpu=trains) | study.slurm.resources(on_gpu=False)
     names = ("mem_mb", "runtime", *settings) if plan else ()
     return {"gpu": lambda wildcards: int(trains and on_gpu())} | {n: asked(n) for n in names}

@@ -10,7 +10,7 @@ rule disentangle:
         environment
     threads: study.threads
     resources:
-        **resources_of("disentangle", trains=True),
+        **resources_of("disentangle"),
     params:
         jobs=bundle_of("disentangle"),
     shell:
@@ -30,7 +30,7 @@ rule finetune:
         environment
     threads: study.threads
     resources:
-        **resources_of("finetune", trains=True),
+        **resources_of("finetune"),
     params:
         jobs=bundle_of("finetune"),
     shell:
@@ -49,7 +49,7 @@ rule select:
         environment
     threads: study.threads
     resources:
-        **resources_of("select", trains=True),
+        **resources_of("select"),
     params:
         jobs=bundle_of("select"),
     shell:
@@ -68,7 +68,7 @@ rule represent:
         environment
     threads: study.threads
     resources:
-        **resources_of("represent", trains=True),
+        **resources_of("represent"),
     params:
         jobs=bundle_of("represent"),
     shell:
@@ -87,7 +87,7 @@ rule probe:
         environment
     threads: study.threads
     resources:
-        **resources_of("probe", trains=True),
+        **resources_of("probe"),
     params:
         jobs=bundle_of("probe"),
     shell:

@@ -10,7 +10,7 @@ rule search:
         environment
     threads: study.threads
     resources:
-        **resources_of("search", trains=True),
+        **resources_of("search"),
     params:
         jobs=bundle_of("search"),
     shell:
@@ -29,7 +29,7 @@ rule refit:
         environment
     threads: study.threads
     resources:
-        **resources_of("refit", trains=True),
+        **resources_of("refit"),
     params:
         jobs=bundle_of("refit"),
     shell:

@@ -48,7 +48,7 @@ rule pretrain:
         environment
     threads: study.threads
     resources:
-        **resources_of("pretrain", trains=True),
+        **resources_of("pretrain"),
     params:
         jobs=bundle_of("pretrain"),
     shell:

@@ -1,11 +1,12 @@
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 
 from builders import fits_of, run, save_pictures, study
 from headstart.analysis.summaries import accuracy_summary, at_chosen_alpha, checkpoint_scores, gains
-from headstart.report import formats, source_epochs, tables
+from headstart.report import crossed, formats, source_epochs, tables
 from headstart.report.style import panels
 from headstart.study.outputs import Published
 
@@ -35,6 +36,15 @@ def test_experiments_with_the_same_task_are_never_pooled():
         ["t, e", 50],
         ["t, slow", 70],
     ]
+
+
+def test_a_heat_map_keeps_experiments_with_the_same_task_apart(monkeypatch):
+    rows = [{"accuracy": 50}, {"accuracy": 70, "experiment": "slow"}]
+    fits = fits_of(*(row | {"checkpoint": "0"} for row in rows))
+    monkeypatch.setattr(crossed, "read_fits", lambda *_: fits)
+    figure = crossed.heat_map(SimpleNamespace(cells=[]), None)
+    cells = {axes.get_title(): [text.get_text() for text in axes.texts] for axes in figure.axes}
+    assert (cells["t, e"], cells["t, slow"]) == (["50.0"], ["70.0"])
 
 
 def test_names_stay_text_in_markdown_and_latex():

@@ -12,6 +12,7 @@ from builders import jobs_of, plan_of, run, study
 from commands import assert_same_results, headstart, killed_at_random
 from headstart.errors import InputError
 from headstart.jobs.records import Fit
+from headstart.jobs.shortages import shortages_explained
 from headstart.models.checkpoints import load_tensors, save_tensors
 from headstart.training import snapshot
 from headstart.transfer import finetuning
@@ -105,6 +106,14 @@ def test_a_shortage_says_what_to_do(workdir, monkeypatch, error, settings, messa
     monkeypatch.setattr(finetuning, "evaluate", fail)
     with pytest.raises(InputError, match=message):
         run(study() | settings)
+
+
+def test_a_job_with_several_recipes_names_the_batch_size_too(workdir):
+    plan = plan_of(study(checkpoints="all", select=True) | {"export": True})
+    for step in ("select", "refit"):
+        job = jobs_of(plan, step)[0]
+        with pytest.raises(InputError, match="which is 8"), shortages_explained(job, plan.context):
+            raise MemoryError
 
 
 def test_a_fit_records_its_settings_data_libraries_and_device(workdir):

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from headstart.errors import InputError, unknown
+from headstart.errors import InputError, unknown, unreadable_images
 
 if TYPE_CHECKING:
     from headstart.study.schema import Study
@@ -171,7 +171,7 @@ def predict(
     images: Annotated[list[Path], typer.Argument(help="Files, or folders with all below them.")],
 ) -> None:
     """Label images, as a CSV on standard output: path,label,confidence."""
-    from headstart.export.predicting import Model, require_readable
+    from headstart.export.predicting import Model
     from headstart.jobs.fingerprints import missing
     from headstart.storage import spreadsheet_text
 
@@ -188,7 +188,8 @@ def predict(
         rows.writerow(["path", "label", "confidence"])
         for path, label, confidence in loaded.stream(images, unreadable):
             rows.writerow([spreadsheet_text(path), spreadsheet_text(label), f"{confidence:.4f}"])
-        require_readable(unreadable)
+        if unreadable:
+            raise unreadable_images(unreadable)
 
 
 @app.command()

@@ -22,6 +22,11 @@ def unknown(kind: str, name: str, choices: Iterable[str]) -> InputError:
     return InputError(message)
 
 
+def unreadable_images(causes: Iterable[str], *advice: str) -> InputError:
+    heading = "these files cannot be read as images:"
+    return InputError("\n".join([heading, *(f"  {cause}" for cause in causes), *advice]))
+
+
 @contextmanager
 def at_key(key: str) -> Iterator[None]:
     """Says where in the study a mistake lies."""

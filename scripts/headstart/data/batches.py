@@ -89,9 +89,6 @@ class ImageSet:
         at_once = min(most_at_once, centred_at_once(self.size, self.device))
         return [*range(at_once, len(self), at_once)]
 
-    def centred_batches(self) -> int:
-        return len(self._centred_ends(EVALUATION_IMAGES)) + 1
-
     def centred_for(self, size: int, what: str | None = None) -> Iterable[Batch]:
         """In batches that suit a network that enlarges them to this size."""
         at_once = centred_at_once(size, self.device)

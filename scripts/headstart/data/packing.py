@@ -25,7 +25,7 @@ from headstart.data.duplicates import equal_pairs, linked, near_pairs
 from headstart.data.listing import Entry, list_images, selected
 from headstart.data.official import list_official
 from headstart.data.packed import PACK_FILE, read_pack
-from headstart.errors import InputError, at_key
+from headstart.errors import at_key, unreadable_images
 from headstart.jobs.specs import Context, Pack
 from headstart.jobs.workspace import Workspace
 from headstart.progress import progress
@@ -119,9 +119,8 @@ def write_pack(
     with TemporaryFile(dir=path.parent) as thumbnails, _pixels_of(path) as pixels:
         entries, shapes, digests, unreadable = _spool(entries, side, threads, pixels, thumbnails)
         if unreadable and not (skip_unreadable and entries):
-            heading = "these files cannot be read as images:"
             advice = "Mend or move them, or set skip_unreadable (in compare, --skip-unreadable)."
-            raise InputError("\n".join([heading, *(f"  {line}" for line in unreadable), advice]))
+            raise unreadable_images(unreadable, advice)
         copies = _copies(digests, thumbnails if near_duplicates else None)
 
     with h5py.File(path, "r+", locking=False) as file:

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from headstart.errors import InputError
 from headstart.models.classifier import Classifier
 from headstart.storage import atomic
+from headstart.study.card import ONNX_FILE
 
-ONNX_FILE = "model.onnx"
 TOLERANCE = 1e-3  # in any probability
 
 

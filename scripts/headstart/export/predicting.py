@@ -14,7 +14,7 @@ from safetensors import SafetensorError
 
 from headstart.data.batches import centred_at_once
 from headstart.data.decoding import UNREADABLE, Pixels, cause_of, decode, in_threads
-from headstart.errors import InputError
+from headstart.errors import InputError, unreadable_images
 from headstart.jobs.fingerprints import files_below
 from headstart.models.classifier import Classifier
 from headstart.study.card import MODEL_FILE, ModelCard
@@ -99,11 +99,6 @@ class Model:
         several = [images] if isinstance(images, str | os.PathLike | Image.Image) else images
         unreadable: list[str] = []
         predictions = list(self.stream(several, unreadable))
-        require_readable(unreadable)
+        if unreadable:
+            raise unreadable_images(unreadable)
         return predictions
-
-
-def require_readable(unreadable: list[str]) -> None:
-    if unreadable:
-        heading = "these files cannot be read as images:"
-        raise InputError("\n".join([heading, *(f"  {line}" for line in unreadable)]))

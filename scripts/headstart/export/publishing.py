@@ -8,7 +8,7 @@ from headstart.jobs.drawn import Publish
 from headstart.jobs.records import OUTCOME_FILE, Outcome
 from headstart.jobs.specs import Context
 from headstart.storage import atomic, write_text
-from headstart.study.card import MODEL_FILE, WEIGHTS_FILE, ModelCard
+from headstart.study.card import MODEL_FILE, ONNX_FILE, WEIGHTS_FILE, ModelCard
 
 ONNX_CHECKED_ON = 5  # images
 
@@ -42,7 +42,7 @@ def model_card(name: str, card: ModelCard, outcome: Outcome, onnx_gap: float | N
     sources = {own.source.model: own.source.licence or unknown for own in card.members}
     size = card.image_size
     onnx = (
-        f"\n`model.onnx` takes such crops as uint8, images × {size} × {size} × 3, and gives the "
+        f"\n`{ONNX_FILE}` takes such crops as uint8, images × {size} × {size} × 3, and gives the "
         f"classes' probabilities. Under onnxruntime they were within {onnx_gap:.0e} of torch's.\n"
         if onnx_gap is not None
         else ""
@@ -109,7 +109,7 @@ def publish(job: Publish, context: Context) -> None:
         with atomic(folder / name) as unfinished:
             shutil.copyfile(made / name, unfinished)
     card, outcome = ModelCard.read(made / MODEL_FILE), Outcome.read(made / OUTCOME_FILE)
-    (folder / "model.onnx").unlink(missing_ok=True)
+    (folder / ONNX_FILE).unlink(missing_ok=True)
     gap = _export_onnx(job, context, card, folder) if job.onnx else None
     write_text(folder / "README.md", model_card(workspace.results.name, card, outcome, gap))
     places = [f"Report: {workspace.results / 'report.html'}", f"Model: {folder}"]

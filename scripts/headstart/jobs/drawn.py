@@ -6,7 +6,7 @@ from typing import Any
 
 from headstart.jobs.specs import Cell, Job
 from headstart.jobs.workspace import JobId, Workspace
-from headstart.study.card import MODEL_FILE, WEIGHTS_FILE
+from headstart.study.card import MODEL_FILE, ONNX_FILE, WEIGHTS_FILE
 from headstart.study.fields import Settings
 from headstart.study.outputs import Published
 
@@ -129,7 +129,7 @@ class Publish(Result):
         yield from (self.made_by, self.pack if self.onnx else None)
 
     def files(self, workspace: Workspace) -> list[Path]:
-        names = [WEIGHTS_FILE, MODEL_FILE, "README.md", *["model.onnx"] * self.onnx]
+        names = [WEIGHTS_FILE, MODEL_FILE, "README.md", *[ONNX_FILE] * self.onnx]
         return [*(workspace.model / name for name in names), workspace.summary]
 
 

@@ -16,11 +16,10 @@ from headstart.progress import progress
 from headstart.training.linear_probe import linear_probe
 
 IMAGES_AT_ONCE = 64  # every activation of a batch is kept
-PROBE_STRENGTH = 0.01
 
 
 def fit_probe(task: Task) -> nn.Linear:
-    return linear_probe(task.features, task.images.labels, task.classes, PROBE_STRENGTH)
+    return linear_probe(task.features, task.images.labels, task.classes)
 
 
 def without_each_filter(clean: fx.Interpreter, layer: str, output: Tensor) -> Iterator[Tensor]:

@@ -20,7 +20,8 @@ def _by_panel(job: DrawFigure, workspace: Workspace) -> pd.DataFrame:
     lines = fits["method"].map(lambda method: in_words("method", method))
     if fits["variant"].nunique() > 1:
         lines = (lines + ", " + fits["variant"]).str.removesuffix(", ")
-    return fits.assign(panel=task_names(fits, ["target", "source", "spc"]), line=lines)
+    names = task_names(fits, ["experiment", "target", "source", "spc"])
+    return fits.assign(panel=names, line=lines)
 
 
 def heat_map(job: DrawFigure, workspace: Workspace) -> Figure:

@@ -20,11 +20,9 @@ from headstart.report.style import PAGE_WIDTH
 MOST_LISTED, MOST_PICTURES, MOST_NAMED, PICTURE_SIDE = 200, 24, 40, 192
 
 
-def _listed(lines: list[str]) -> list[str]:
-    more = len(lines) - MOST_LISTED
-    return lines[:MOST_LISTED] + [f"… and {more:,} more, in {AUDIT_FILE} beside the pack"] * (
-        more > 0
-    )
+def _listed(lines: list[str], whole_list: Path) -> list[str]:
+    more, place = len(lines) - MOST_LISTED, "/".join(whole_list.parts[-4:])
+    return lines[:MOST_LISTED] + [f"… and {more:,} more, in {place}"] * (more > 0)
 
 
 def audit_section(name: str, folder: Path) -> dict[str, Any]:
@@ -44,7 +42,7 @@ def audit_section(name: str, folder: Path) -> dict[str, Any]:
         "name": name,
         "findings": list(audit.findings()),
         "counts": cells_of([["Class", "Training images", "Test images"], *counts]),
-        "lists": {title: _listed(lines) for title, lines in lists.items() if lines},
+        "lists": {title: _listed(own, folder / AUDIT_FILE) for title, own in lists.items() if own},
     }
 
 
@@ -112,17 +110,14 @@ def _by_class(counts: np.ndarray, totals: np.ndarray, classes: list[str]) -> lis
     ]
 
 
-def spc_figure(lines: dict[str, list[tuple[float, float]]], measure: str) -> Figure:
+def _spc_figure(points: list[tuple[float, float]], measure: str) -> Figure:
     figure = Figure((0.72 * PAGE_WIDTH, 2.6), layout="constrained")
     axes = figure.add_subplot()
-    for label, points in lines.items():
-        axes.plot(*zip(*points, strict=True), marker="o", label=label)
-    ticks = sorted({spc for points in lines.values() for spc, _ in points})
+    ticks, scores = zip(*points, strict=True)
+    axes.plot(ticks, scores, marker="o")
     axes.set(xscale="log", xlabel="Training images per class", ylabel=f"{measure} (%)")
     axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
     axes.minorticks_off()
-    if len(lines) > 1:
-        figure.legend(loc="outside right upper")
     return figure
 
 
@@ -133,7 +128,7 @@ def _more_labels(outcome: Outcome, fits: pd.DataFrame) -> dict[str, Any] | None:
             f"From {fewer:g} to {more:g} images a class, the probe's held-out accuracy moved by "
             f"{after - before:+.1f} points. While the line climbs, more labels should pay."
         )
-        return {"figure": drawn(spc_figure({"": points}, "Held-out accuracy")), "note": note}
+        return {"figure": drawn(_spc_figure(points, "Held-out accuracy")), "note": note}
     if fits.empty or fits["spc"].nunique() < 2:
         return None
     means = fits.groupby("spc")[["n_train", "accuracy"]].mean().sort_values("n_train")
@@ -141,7 +136,7 @@ def _more_labels(outcome: Outcome, fits: pd.DataFrame) -> dict[str, Any] | None:
         (round(images / len(outcome.classes), 1), score) for images, score in means.to_numpy()
     ]
     note = "The mean of the fits with the winner's source and method."
-    return {"figure": drawn(spc_figure({"": points}, "Accuracy")), "note": note}
+    return {"figure": drawn(_spc_figure(points, "Accuracy")), "note": note}
 
 
 def model_section(made: Path, pack_folder: Path, fits: pd.DataFrame) -> dict[str, Any]:
@@ -174,7 +169,7 @@ def model_section(made: Path, pack_folder: Path, fits: pd.DataFrame) -> dict[str
         "mistakes": _pictures(outcome.mistakes, classes, pack),
         "suspects": _pictures(outcome.suspects, classes, pack),
         "other_suspects": _listed(
-            [pack.names[own.row] for own in outcome.suspects[MOST_PICTURES:]]
+            [pack.names[own.row] for own in outcome.suspects[MOST_PICTURES:]], made / OUTCOME_FILE
         ),
         "more_labels": _more_labels(outcome, fits[alike & (fits["alpha_scale"] == 1)]),
     }

@@ -25,7 +25,7 @@ LOSSES = {
 
 def _folders(job: DrawFigure, workspace: Workspace) -> dict[str, Path]:
     cells = pd.DataFrame([dict(cell) for cell in job.cells])
-    names = task_names(cells, ["experiment", "target", "source"])
+    names = task_names(cells, ["experiment", "target", "source", "variant"])
     return dict(zip(names, map(workspace.folder, cells["job"]), strict=True))
 
 

@@ -17,7 +17,7 @@ class Card(Record):
     licence: str | None = None  # of published weights
 
 
-MODEL_FILE, WEIGHTS_FILE = "model.json", "model.safetensors"
+MODEL_FILE, WEIGHTS_FILE, ONNX_FILE = "model.json", "model.safetensors", "model.onnx"
 # What a member reads from its network, besides the mean output of any of its layers.
 POOLED, LAST_MAP = "pooled", "last map"
 

@@ -10,7 +10,6 @@ from headstart.data.packed import read_pack
 from headstart.data.splitting import SPLIT_FILE, Split, Subset
 from headstart.jobs.records import PROBE_FILE, ProbeScores
 from headstart.jobs.specs import Context, Probe
-from headstart.progress import progress
 from headstart.training.evaluation import Evaluation
 from headstart.training.linear_probe import linear_probe
 from headstart.transfer.disentangling import load_preferred
@@ -26,7 +25,7 @@ def probe(job: Probe, context: Context, folder: Path) -> None:
     def pooled(subset: Subset) -> Tensor:
         """The untouched map's, and the positive part's."""
         images, parts = ImageSet.load(pack, subset, target.size, target.device), []
-        for batch in progress(images.centred(), "probing: batch", images.centred_batches()):
+        for batch in images.centred_for(target.size, "probing"):
             original = source(batch.images).last_map
             parts.append(torch.stack([original, disentangler(original)[0]]).mean((3, 4)))
         return torch.cat(parts, 1)
