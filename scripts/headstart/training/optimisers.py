@@ -14,11 +14,17 @@ from torch.optim.sgd import sgd
 from headstart.study.recipe import Recipe
 
 
+def _as_stored(tensors: Iterable[Tensor]) -> list[Tensor]:
+    """Channels-last kernels as contiguous views. On a CPU the fused kernels would otherwise make a
+    contiguous copy of each gradient. A gradient and its optimiser's state lie like their weight."""
+    return [t if t.ndim != 4 or t.is_contiguous() else t.permute(0, 2, 3, 1) for t in tensors]
+
+
 def _take_gradients(parameters: list[Tensor]) -> list[Tensor]:
     gradients = [torch.zeros_like(p) if p.grad is None else p.grad for p in parameters]
     for parameter in parameters:
         parameter.grad = None
-    return gradients
+    return _as_stored(gradients)
 
 
 def _numbered(tensors: list[Tensor]) -> dict[str, Tensor]:
@@ -38,9 +44,9 @@ class Sgd:
     @torch.no_grad()
     def step(self, rate: float) -> None:
         sgd(
-            self.parameters,
+            _as_stored(self.parameters),
             _take_gradients(self.parameters),
-            list(self.momenta),
+            [*_as_stored(self.momenta)],
             fused=True,
             weight_decay=self.weight_decay,
             momentum=self.recipe.momentum,
@@ -67,10 +73,10 @@ class Adam:
     @torch.no_grad()
     def step(self, rate: float) -> None:
         adam(
-            self.parameters,
+            _as_stored(self.parameters),
             _take_gradients(self.parameters),
-            self.means,
-            self.squares,
+            _as_stored(self.means),
+            _as_stored(self.squares),
             [],
             self.steps,
             fused=True,
