@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from importlib import import_module
 from types import ModuleType
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -133,8 +133,21 @@ def require_classifier(network: Network) -> None:
         raise InputError("it needs the source's own classifier, and these weights have none")
 
 
+class _SumOfSquares(torch.autograd.Function):
+    """One pass over the weights each way, where autograd's own takes five for each tensor."""
+
+    @staticmethod
+    def forward(context: Any, *tensors: Tensor) -> Tensor:
+        context.save_for_backward(*tensors)
+        return torch.stack(torch._foreach_norm(tensors)).square().sum()
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, ...]:
+        return tuple(torch._foreach_mul(context.saved_tensors, 2 * gradients[0]))
+
+
 def sum_of_squares(tensors: Iterable[Tensor]) -> Tensor:
-    return torch.stack([tensor.square().sum() for tensor in tensors]).sum()
+    return _SumOfSquares.apply(*tensors)
 
 
 def head_penalty(step: Step, alpha: float, beta: float) -> Tensor:

@@ -1,5 +1,6 @@
 """L2-SP (Li, Grandvalet and Davoine, 2018): ½ α Σ (w − w₀)² over the backbone."""
 
+import torch
 from torch import Tensor
 
 from headstart.methods.base import Method, head_penalty, sum_of_squares
@@ -15,8 +16,6 @@ class L2SP(Method):
     options = {"beta": 0.01}
 
     def penalty(self, step: Step, alpha: float) -> Tensor:
-        pairs = zip(
-            step.student.backbone.parameters(), self.task.source.backbone.parameters(), strict=True
-        )
-        drift = sum_of_squares(weight - start for weight, start in pairs)
+        weights, starts = ([*net.backbone.parameters()] for net in (step.student, self.task.source))
+        drift = sum_of_squares(torch._foreach_sub(weights, starts))
         return alpha / 2 * drift + head_penalty(step, alpha, self.task.options["beta"])
