@@ -1,3 +1,3 @@
-from headstart.cli import app
+from headstart.cli import main
 
-app(prog_name="headstart")
+main()

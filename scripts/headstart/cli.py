@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from headstart.errors import InputError, unknown, unreadable_images
+from headstart.startup import imported, own_process
 
 if TYPE_CHECKING:
     from headstart.study.schema import Study
@@ -171,18 +172,14 @@ def predict(
     images: Annotated[list[Path], typer.Argument(help="Files, or folders with all below them.")],
 ) -> None:
     """Label images, as a CSV on standard output: path,label,confidence."""
-    from headstart.export.predicting import Model
     from headstart.jobs.fingerprints import missing
     from headstart.storage import spreadsheet_text
 
     with _messages():
         for absent in (path for path in images if not path.exists()):
             raise missing(absent)
-        loaded, rows, unreadable = (
-            Model(model),
-            csv.writer(sys.stdout, lineterminator="\n"),
-            list[str](),
-        )
+        loaded, unreadable = imported("headstart.export.predicting").Model(model), list[str]()
+        rows = csv.writer(sys.stdout, lineterminator="\n")
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
         rows.writerow(["path", "label", "confidence"])
@@ -207,9 +204,8 @@ def plan(
     with _messages():
         planned = Plan(load_study([_study_file(study)]), targets or [])
         wanted = planned.named(targets or [])
-        from headstart.estimate.summary import summary  # torch, once the study is known to be good
-
-        print(summary(planned, wanted, cores))
+        # torch, once the study is known to be good
+        print(imported("headstart.estimate.summary").summary(planned, wanted, cores))
 
 
 @app.command()
@@ -218,3 +214,8 @@ def step(job_file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)])
     from headstart.step import run_job_file
 
     run_job_file(job_file)
+
+
+def main() -> None:
+    own_process()
+    app(prog_name="headstart")

@@ -6,7 +6,6 @@ import sys
 import time
 import traceback
 from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +16,7 @@ from headstart.jobs.records import JOB_FILE, Finished
 from headstart.jobs.shortages import shortages_explained
 from headstart.jobs.specs import Context, Job
 from headstart.jobs.steps import STEPS
+from headstart.startup import imported, own_process
 from headstart.storage import digest, exclusively, remove_leftovers, write_text
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 def _runner(job: Job) -> Any:
     module, function = job.runner.split(":")
-    return getattr(import_module(module), function)
+    return getattr(imported(module), function)
 
 
 def _draw(job: Result, context: Context) -> None:
@@ -113,5 +113,6 @@ def run_job_file(path: Path) -> None:
 
 
 if __name__ == "__main__":
+    own_process()
     for name in sys.argv[1:]:
         run_job_file(Path(name))

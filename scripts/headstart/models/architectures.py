@@ -7,12 +7,12 @@ from torch import nn
 from headstart.errors import unknown
 from headstart.models.vgg import vgg16
 from headstart.models.wrn import wide_resnet
+from headstart.startup import imported
 from headstart.study.inputs import BUILT_IN_SIZE, VGG16, WRN, is_built_in
 
 
 def require_timm_model(name: str, *, pretrained: bool) -> None:
-    import timm  # slow, and our own architectures do without it
-
+    timm = imported("timm")  # slow, and our own architectures do without it
     tagged = timm.list_pretrained()
     if pretrained and name not in tagged:
         raise unknown("timm weights", name, tagged)
@@ -21,8 +21,7 @@ def require_timm_model(name: str, *, pretrained: bool) -> None:
 
 
 def timm_model(name: str, image_size: int | None = None, **settings: Any) -> Any:
-    import timm
-
+    timm = imported("timm")
     require_timm_model(name, pretrained=settings.get("pretrained", False))
     if image_size and timm.get_pretrained_cfg(name).fixed_input_size:
         settings["img_size"] = image_size
@@ -32,8 +31,7 @@ def timm_model(name: str, image_size: int | None = None, **settings: Any) -> Any
 def native_size(name: str) -> int:
     if is_built_in(name):
         return BUILT_IN_SIZE
-    import timm
-
+    timm = imported("timm")
     require_timm_model(name, pretrained=False)
     return timm.get_pretrained_cfg(name).input_size[1]
 
