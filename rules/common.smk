@@ -102,8 +102,8 @@ def needs_of_result(result):
 
 
 def longest_first(step):
-    """So that no long job is left to run alone at the end."""
-    return lambda wildcards: round(schedule().seconds(f"{step}/{wildcards.job}")) if plan else 0
+    """With all that waits for it, so that no long job is left to run alone at the end."""
+    return lambda wildcards: round(schedule().chains[f"{step}/{wildcards.job}"]) if plan else 0
 
 
 def resources_of(step):

@@ -6,6 +6,7 @@ rule disentangle:
         receipt_of("disentangle"),
     log:
         log_of("disentangle"),
+    priority: longest_first("disentangle")
     conda:
         environment
     threads: study.threads

@@ -52,6 +52,15 @@ def test_thousands_of_short_jobs_become_a_few_and_none_waits_needlessly(workdir)
                 assert not {later.id for later in bundle.jobs[place:]} & set(job.needs)
 
 
+def test_a_short_job_starts_early_if_a_long_one_waits_for_it(workdir):
+    plan = plan_of(study(methods=["l2sp", "tred"]))
+    schedule = Schedule(plan, cores=2, by_rule=True)
+    [first], (other, waiting) = jobs_of(plan, "disentangle"), jobs_of(plan, "finetune")
+    assert schedule.seconds(first.id) < schedule.seconds(other.id)
+    assert schedule.chains[first.id] == schedule.seconds(first.id) + schedule.seconds(waiting.id)
+    assert schedule.chains[first.id] > schedule.chains[other.id]
+
+
 def test_a_target_bundles_only_the_jobs_that_it_needs(workdir):
     schedule = Schedule(plan_of(study(methods=["none", "tred"], seeds=3)), ["fig3"], cores=None)
     assert "finetune" not in {job.step for b in schedule.bundles.values() for job in b.jobs}

@@ -8,6 +8,8 @@ another study is reading.
 import json
 import shutil
 from collections.abc import Collection
+from functools import cached_property
+from graphlib import TopologicalSorter
 from math import ceil
 from pathlib import Path
 
@@ -102,6 +104,21 @@ class Schedule:
 
     def seconds(self, name: JobId) -> float:
         return sum(map(self._seconds, self._members(name)))
+
+    @cached_property
+    def chains(self) -> dict[JobId, float]:
+        """For each bundle, the seconds of the longest line of bundles that starts with it."""
+        waits_for = {
+            name: {self._bundle_of[need].id for job in own.jobs for need in self._needs[job.id]}
+            - {name}
+            for name, own in self.bundles.items()
+        }
+        chains = dict.fromkeys(self.bundles, 0.0)
+        for name in reversed([*TopologicalSorter(waits_for).static_order()]):
+            chains[name] += self.seconds(name)
+            for earlier in waits_for[name]:
+                chains[earlier] = max(chains[earlier], chains[name])
+        return chains
 
     def request(self, name: JobId, attempt: int) -> dict[str, int | str]:
         """A bundle's resources, by Snakemake's names for them."""
