@@ -64,6 +64,14 @@ def test_l2sp():
     check(method, step, ALPHA / 2 * drift @ drift + 5 / 2 * np.sum(flat(step.student.head) ** 2))
 
 
+def test_l2sp_pulls_each_weight_towards_its_start():
+    step = step_of(method := prepared("l2sp"))
+    method.penalty(step, ALPHA).backward()
+    starts = method.task.source.backbone.parameters()
+    for weight, start in zip(step.student.backbone.parameters(), starts, strict=True):
+        torch.testing.assert_close(weight.grad, ALPHA * (weight - start))
+
+
 @pytest.mark.parametrize("k", [1, 3])
 def test_bss(k):
     step = step_of(method := prepared("bss", k=k))
@@ -149,7 +157,8 @@ def test_estimated_importance_ranks_filters_like_the_exact():
     layers = delta.DELTA.layers_of(task.source)
     exact, estimated = (filter_importance(task, layers, 99, exact) for exact in (True, False))
     for first, second in zip(exact, estimated, strict=True):
-        assert spearmanr(first, second).statistic > 0.7
+        assert spearmanr(first, second).statistic > 0.8
+        assert (first - second).norm() < 0.25 * first.norm()
 
 
 @pytest.mark.parametrize("name", ["features", "tred", "tred-"])

@@ -18,7 +18,7 @@ from headstart.jobs.workspace import Workspace
 from headstart.methods.base import Task, method_class
 from headstart.methods.delta import DELTA
 from headstart.methods.disentangler import Disentangler
-from headstart.methods.filter_importance import IMAGES_AT_ONCE, without_each_filter
+from headstart.methods.filter_importance import IMAGES_AT_ONCE, PASSES, without_each_filter
 from headstart.methods.tred import disentangler_losses
 from headstart.models.graph import traced
 from headstart.models.network import Network
@@ -112,8 +112,7 @@ class Timer:
             channels = self.source(next(images.centred()).images).last_map.shape[1]
             disentangler = Disentangler(Disentangling().design, channels).to(self.device)
             frozen = disentangler.requires_grad_(False).eval()
-            # DELTA's attention is timed apart, and a step costs the same with either kind.
-            options = {**declaration(name).options, "exact": 0.0}
+            options = {**declaration(name).options, "attention_images": 1}  # DELTA's: timed apart
             task = Task(self.source, images, CLASSES, 0, options, frozen)
             method = method_class(name)(task)
             recipe = Recipe(epochs=10**6, batch_size=len(images), lr=1e-6)
@@ -144,7 +143,7 @@ class Timer:
 
     def attention(self, exact: bool) -> float:
         """Seconds of DELTA's attention for each image."""
-        return self._exact_attention if exact else 3 * self.forward
+        return self._exact_attention if exact else (2 * PASSES + 1) * self.forward
 
     @cached_property
     def _exact_attention(self) -> float:

@@ -23,10 +23,10 @@ def attention(importance: Tensor) -> Tensor:
 class DELTA(Method):
     name = "delta"
     title = "DELTA"
-    version = 4
+    version = 5
     guards_against = ("forgetting",)
     alphas = (0.001, 0.01, 0.1)
-    options = {"beta": 0.01, "attention_images": 320, "exact": 1.0}
+    options = {"beta": 0.01, "attention_images": 320, "exact": 0.0}
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)

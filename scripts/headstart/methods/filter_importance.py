@@ -1,7 +1,8 @@
 """For DELTA: how much a linear probe's loss rises when one of the source's filters is zeroed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from functools import partial
 
 import torch
 from torch import Tensor, fx, nn
@@ -16,6 +17,7 @@ from headstart.progress import progress
 from headstart.training.linear_probe import linear_probe
 
 IMAGES_AT_ONCE = 64  # every activation of a batch is kept
+PASSES = 12  # of the estimate: each halves another twelfth of the filters
 
 
 def fit_probe(task: Task) -> nn.Linear:
@@ -57,25 +59,42 @@ def exact_rises(
         ]
 
 
+def _margins(
+    source: Network, probe: nn.Linear, batch: Batch, gates: Mapping[str, Tensor]
+) -> Tensor:
+    """Each image's log-odds of its own class, with each filter's output times its gate."""
+
+    def gated(gate: Tensor, _: nn.Module, __: object, output: Tensor) -> Tensor:
+        return output * gate.to(output.dtype)[:, :, None, None]
+
+    with ExitStack() as hooks:
+        for layer, gate in gates.items():
+            module = source.backbone.get_submodule(layer)
+            hooks.enter_context(module.register_forward_hook(partial(gated, gate)))
+        logits = probe(source(batch.images).pooled)
+    own = batch.labels[:, None]
+    return logits.gather(1, own) - logits.scatter(1, own, -torch.inf).logsumexp(1, keepdim=True)
+
+
 def estimated_rises(
     source: Network, probe: nn.Linear, batch: Batch, layers: Sequence[str]
 ) -> list[Tensor]:
-    """The same from one backward pass. Only each image's margin is taken as linear in a filter's
-    output, since the loss itself is nearly flat where the probe fits well."""
-    gates: list[Tensor] = []
-
-    def gated(_: nn.Module, __: object, output: Tensor) -> Tensor:
-        gates.append(torch.ones(*output.shape[:2], 1, 1, device=output.device, requires_grad=True))
-        return (output * gates[-1]).to(output.dtype)
-
-    with ExitStack() as hooks:
-        for layer in layers:
-            hooks.enter_context(source.backbone.get_submodule(layer).register_forward_hook(gated))
-        logits = probe(source(batch.images).pooled)
-    own = batch.labels[:, None]
-    margin = logits.gather(1, own) - logits.scatter(1, own, -torch.inf).logsumexp(1, keepdim=True)
-    shares, margin = torch.autograd.grad(margin.sum(), gates), margin.detach()
-    return [(softplus(share.flatten(1) - margin) - softplus(-margin)).sum(0) for share in shares]
+    """The same by the midpoint rule: what an image's margin loses as a filter goes from whole to
+    zero is about the margin's slope where the filter is halved. One backward pass gives that
+    slope for many filters, which disturb each other little while they are a small share of all.
+    """
+    random, turns = torch.Generator().manual_seed(0), {}
+    for layer in layers:
+        shape = len(batch.labels), source.backbone.get_submodule(layer).out_channels
+        turns[layer] = (torch.rand(shape, generator=random).argsort(1) % PASSES).to(batch.labels)
+    lost = {layer: torch.zeros_like(own, dtype=torch.float32) for layer, own in turns.items()}
+    for turn in range(PASSES):
+        gates = {layer: (1 - (own == turn) / 2).requires_grad_() for layer, own in turns.items()}
+        slopes = torch.autograd.grad(_margins(source, probe, batch, gates).sum(), [*gates.values()])
+        for layer, slope in zip(layers, slopes, strict=True):
+            lost[layer] += slope * (turns[layer] == turn)
+    whole = _margins(source, probe, batch, {})
+    return [(softplus(own - whole) - softplus(-whole)).sum(0) for own in lost.values()]
 
 
 def filter_importance(
