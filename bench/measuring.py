@@ -1,17 +1,21 @@
 """Timing a command, with the memory of all its processes."""
 
 import os
+import re
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean, stdev
 from tempfile import TemporaryFile
 from typing import Any, NamedTuple
 
 import psutil
 import yaml
+from scipy.stats import ttest_rel
 
 ROOT = Path(__file__).resolve().parents[1]
 HEADSTART = [sys.executable, "-m", "headstart"]
@@ -28,17 +32,18 @@ class Bench:
 
 class Measured(NamedTuple):
     seconds: float
-    megabytes: float  # the peak, over all its processes, without files that they map
+    megabytes: float  # the peak, over all its processes, without files that they map; on Linux
     output: str
 
 
 def _megabytes(process: psutil.Process) -> float:
-    total = 0
-    with suppress(psutil.Error):
+    """Pages that forked workers share count once. psutil cannot tell them from mapped files."""
+    kibibytes = 0
+    with suppress(psutil.Error, OSError):
         for each in (process, *process.children(recursive=True)):
-            memory = each.memory_info()
-            total += memory.rss - getattr(memory, "shared", 0)
-    return total / 1e6
+            rollup = Path(f"/proc/{each.pid}/smaps_rollup").read_text()
+            kibibytes += sum(map(int, re.findall(r"Pss_(?:Anon|Shmem): +(\d+)", rollup)))
+    return kibibytes * 1024 / 1e6
 
 
 def measure(*command: object) -> Measured:
@@ -54,7 +59,8 @@ def measure(*command: object) -> Measured:
         while process.poll() is None:
             peak = max(peak, _megabytes(process))
             with suppress(psutil.TimeoutExpired, subprocess.TimeoutExpired):
-                process.wait(0.2)
+                # Ever less often, since looking takes time from the command.
+                process.wait(min(1.0, 0.05 + (time.perf_counter() - started) / 10))
         seconds = time.perf_counter() - started
         output.seek(0), errors.seek(0)
         if process.returncode:
@@ -70,3 +76,13 @@ def run_study(study: dict[str, Any], *arguments: str) -> Measured:
 
 def show(what: str, *figures: str) -> None:
     print(f"  {what:<44}{'   '.join(figures)}", flush=True)
+
+
+def show_paired(what: str, first: Sequence[float], second: Sequence[float]) -> None:
+    """Two accuracies for each seed."""
+    low, high = ttest_rel(first, second).confidence_interval()
+    show(
+        f"{what}, {len(first)} seeds",
+        *(f"{fmean(own):.1f} ± {stdev(own):.1f}" for own in (first, second)),
+        f"difference {fmean(first) - fmean(second):+.1f} (95%: {low:+.1f} to {high:+.1f})",
+    )

@@ -4,18 +4,24 @@ import json
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
+from copy import deepcopy
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
+import torch
 from PIL import Image
 
-from bench.measuring import Bench, measure, run_study, show
+from bench.measuring import Bench, Measured, measure, run_study, show, show_paired
 from headstart.data.official import list_official
 from headstart.jobs.plan import Plan
 from headstart.jobs.records import Fit
-from headstart.jobs.specs import Finetune
+from headstart.jobs.specs import Finetune, Pretrain
+from headstart.study.recipe import Recipe
 from headstart.study.schema import Study
+from headstart.training.device import precision
+
+SHORT = {"epochs": 8, "batch_size": 16, "lr": 0.005, "image_size": 96}
 
 
 class OneFit(NamedTuple):
@@ -37,47 +43,62 @@ def _fits(plan: Plan) -> Iterator[OneFit]:
                     )
 
 
+def _baseline(form: str, plan: Plan, images: Path, fit: OneFit) -> tuple[Measured, float]:
+    """With its accuracy."""
+    given = plan.workspace.job_file(fit.job.id), images, fit.checkpoint, fit.part, fit.alpha
+    measured = measure(sys.executable, "-m", "bench.baseline", form, *given)
+    result = json.loads(measured.output)
+    return measured._replace(seconds=measured.seconds - result["preparing"]), result["accuracy"]
+
+
+def _in_float32(study: dict[str, Any]) -> dict[str, Any]:
+    changed = deepcopy(study)
+    changed["name"] += "-float32"
+    changed["experiments"]["main"]["recipe"]["precision"] = "float32"
+    return changed
+
+
 def compared(
     study: dict[str, Any], images: Path, forms: list[str], each_kind: int, *options: str
 ) -> None:
     """The baseline's fits run one after another, so it runs only `each_kind` of those that have
     one source, method and number of images, and its time is scaled to all of them."""
-    ours = run_study(study, *(options or ["collect"]))
-    plan, kinds = Plan(Study.model_validate(study)), defaultdict(list)
+    studies = {"headstart": study}
+    if study["device"] == "cpu" and precision(Recipe(), torch.device("cpu")) != torch.float32:
+        studies["headstart in float32"] = _in_float32(study)  # as on a CPU without bfloat16
+    plan, ours = Plan(Study.model_validate(study)), []
+    for name, own in studies.items():
+        if any(isinstance(job, Pretrain) for job in plan.jobs.values()):
+            run_study(own, "--until", "pretrain")  # on nobody's clock
+        ours.append(run := run_study(own, *(options or ["collect"])))
+        show(name, f"{run.seconds:7.1f} s", f"{run.megabytes:5.0f} MB")
+
+    kinds = defaultdict(list)
     for fit in _fits(plan):
         subset = getattr(plan.jobs[fit.job.split], "spc", "")
         kinds[fit.job.source, fit.job.method.name, subset, fit.part == "all"].append(fit)
-    count = sum(map(len, kinds.values()))
-    show(f"headstart, {count} fits", f"{ours.seconds:7.1f} s", f"{ours.megabytes:5.0f} MB")
-
     for form in forms:
         seconds, peak, pairs, timed = 0.0, 0.0, [], 0
         for fits in kinds.values():
             taken = min(each_kind, len(fits))
             for fit in (fits[(2 * place + 1) * len(fits) // (2 * taken)] for place in range(taken)):
-                given = (
-                    plan.workspace.job_file(fit.job.id),
-                    images,
-                    fit.checkpoint,
-                    fit.part,
-                    fit.alpha,
-                )
-                theirs = measure(sys.executable, "-m", "bench.baseline", form, *given)
-                result, timed = json.loads(theirs.output), timed + 1
-                seconds += (theirs.seconds - result["preparing"]) * len(fits) / taken
-                peak = max(peak, theirs.megabytes)
-                pairs += [(result["accuracy"], fit.accuracy)] if fit.accuracy is not None else []
+                theirs, accuracy = _baseline(form, plan, images, fit)
+                seconds += theirs.seconds * len(fits) / taken
+                peak, timed = max(peak, theirs.megabytes), timed + 1
+                pairs += [(accuracy, fit.accuracy)] if fit.accuracy is not None else []
         their_accuracy, our_accuracy = map(fmean, zip(*pairs, strict=True))
         show(
-            f"{form}, from {timed} of them",
-            *(f"{seconds:7.1f} s", f"{peak:5.0f} MB", f"{seconds / ours.seconds:.2f}×"),
+            f"{form}, from {timed} of the {sum(map(len, kinds.values()))} fits",
+            *(f"{seconds:7.1f} s", f"{peak:5.0f} MB"),
+            " and ".join(f"{seconds / run.seconds:.2f}×" for run in ours),
             f"accuracy {their_accuracy:.1f}, and headstart's {our_accuracy:.1f} in the same fits",
         )
 
 
 def on_birds(bench: Bench, name: str, classes: int, **experiment: Any) -> dict[str, Any]:
     if bench.tiny:
-        experiment |= {"seeds": 1, "recipe": experiment["recipe"] | {"epochs": 1, "image_size": 32}}
+        experiment |= {"recipe": experiment["recipe"] | {"epochs": 1, "image_size": 32}}
+        experiment["seeds"] = min(2, experiment["seeds"])
     birds = {"path": str(bench.birds), "classes": bench.species(classes)}
     main = {"targets": "birds", **experiment}
     return {
@@ -93,17 +114,24 @@ def plain(bench: Bench) -> None:
     sources = ["resnet18.tv_in1k", "resnet50.tv_in1k"]
     study = on_birds(bench, "plain", 10, sources=sources, spc=[5, 10], seeds=2, recipe=recipe)
     compared(study, bench.birds, ["usual", "lean"], 1)
-    study["experiments"]["main"]["recipe"] |= {"precision": "float32"}
-    slower = run_study(study | {"name": "float32"}, "collect")
-    show("headstart in float32", f"{slower.seconds:7.1f} s", f"{slower.megabytes:5.0f} MB")
 
 
 def methods(bench: Bench) -> None:
-    recipe = {"epochs": 8, "batch_size": 16, "lr": 0.005, "image_size": 96}
     seven = ["none", "l2", "bss", "l2sp", "at", "delta", "tred"]
     settings = {"sources": "resnet18.tv_in1k", "spc": 9, "seeds": 1, "methods": seven}
-    settings["options"] = {"delta": {"exact": 0}}  # its attention is a case of its own
-    compared(on_birds(bench, "methods", 10, recipe=recipe, **settings), bench.birds, ["lean"], 1)
+    compared(on_birds(bench, "methods", 10, recipe=SHORT, **settings), bench.birds, ["lean"], 1)
+
+
+def accuracy(bench: Bench) -> None:
+    """The timed cases share too few seeds with the baseline to tell a loss from noise."""
+    settings = {"sources": "resnet18.tv_in1k", "spc": 9, "seeds": 10, "recipe": SHORT}
+    study = on_birds(bench, "accuracy", 10, methods=["none", "tred"], alpha={"tred": 3}, **settings)
+    run_study(study, "collect")
+    plan = Plan(Study.model_validate(study))
+    for method in ("none", "tred"):
+        fits = [fit for fit in _fits(plan) if fit.job.method.name == method]
+        theirs = [_baseline("lean", plan, bench.birds, fit)[1] for fit in fits]
+        show_paired(f"{method}: headstart, lean", [fit.accuracy or 0 for fit in fits], theirs)
 
 
 def save_digits(folder: Path) -> Path:
@@ -115,7 +143,6 @@ def save_digits(folder: Path) -> Path:
 
 
 def sweep(bench: Bench) -> None:
-    """The source is pretrained beforehand, on nobody's clock."""
     digits, recipe = save_digits(Path("digits")), {"lr": 0.05, "batch_size": 32, "flip": False}
     pretrain = {"dataset": "low", "spc": 40, "validation": "none", "checkpoint_every": 1}
     pretrain["recipe"] = recipe | {"epochs": 1 if bench.tiny else 21, "image_size": 16}
@@ -130,5 +157,4 @@ def sweep(bench: Bench) -> None:
         "sources": {"own": {"model": "wrn-10-2", "pretrain": pretrain}},
         "experiments": {"main": main | {"recipe": recipe | {"epochs": 20}}},
     }
-    run_study(study, "--until", "pretrain")
     compared(study, digits, ["usual", "lean"], 4)

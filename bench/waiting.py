@@ -3,13 +3,17 @@
 import shutil
 import sys
 from pathlib import Path
+from statistics import median
 
 from bench.measuring import HEADSTART, Bench, measure, run_study, show
 from bench.studies import on_birds
 
 # The exported network alone, in a process of its own, on crops that are ready.
 BARE = """
-import sys, torch, headstart
+import sys, headstart
+from headstart.startup import imported, own_process
+own_process()  # so that it starts as quickly as the command
+torch = imported("headstart.export.predicting").torch
 from headstart.data.batches import centred_at_once
 from headstart.training.device import keep_freed_memory
 model, count = headstart.load(sys.argv[1]), int(sys.argv[2])
@@ -28,8 +32,9 @@ def _predict(bench: Bench, source: str, images: Path, count: int) -> None:
     )
     run_study(study | {"export": True}, "model")
     model = Path("results", source, "model")
-    ours = measure(*HEADSTART, "predict", model, images).seconds
-    bare = measure(sys.executable, "-c", BARE, model, count).seconds
+    commands = [*HEADSTART, "predict", model, images], [sys.executable, "-c", BARE, model, count]
+    turns = [[measure(*command).seconds for command in commands] for _ in range(3)]
+    ours, bare = map(median, zip(*turns, strict=True))
     show(f"predict, {source}", f"{ours:6.2f} s", f"bare {bare:.2f} s", f"{ours / bare - 1:+.0%}")
 
 

@@ -14,5 +14,5 @@ def test_the_gpu_cases_run_without_snakemake_or_a_network(workdir, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     output = command("python", "-m", "bench", "gpu", "--tiny")
     assert len(re.findall(r"\d images/s", output)) == 3
-    assert len(re.findall(r"(usual|lean), from 1 .* MB +[\d.]+×", output)) == 2
+    assert len(re.findall(r"(usual|lean), from 1 of .* MB +[\d.]+×", output)) == 2
     assert not list(workdir.rglob(".snakemake"))
