@@ -2,8 +2,11 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
+from itertools import product
 
 import torch
+from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from bench.measuring import Bench, show
@@ -15,6 +18,7 @@ from headstart.training.device import keep_freed_memory, precision
 from headstart.training.loop import train
 
 CPU = torch.device("cpu")
+BATCH = 32
 
 
 def seconds_of(work: Callable[[], object], least: float = 1.0) -> float:
@@ -46,21 +50,59 @@ def images_each_second(
     return count / seconds_of(lambda: float(next(epochs).loss), least)
 
 
+def _network(model: str, size: int) -> Network:
+    return Network(Card(model=model, image_size=size, mean=(0, 0, 0), std=(1, 1, 1)), 10)
+
+
 def _step_flops(model: str, size: int) -> int:
-    network = Network(Card(model=model, image_size=size, mean=(0, 0, 0), std=(1, 1, 1)), 10)
+    network = _network(model, size)
     with FlopCounterMode(display=False) as counter:
-        network(torch.zeros(2, 3, size, size)).logits.sum().backward()
-    return counter.get_total_flops() // 2
+        network(torch.zeros(BATCH, 3, size, size)).logits.sum().backward()
+    return counter.get_total_flops()
+
+
+def _convolutions_seconds(model: str, size: int, kind: torch.dtype) -> float:
+    """A step's convolutions alone, forward and backward: what no change around them can beat."""
+    network, calls = _network(model, size).place(CPU, kind), []
+    for layer in network.modules():
+        if isinstance(layer, nn.Conv2d):
+            layer.register_forward_hook(lambda own, given, made: calls.append((own, *given, made)))
+    images = ImageSet.random(BATCH, size, 10, CPU)
+    network(next(images.augmented(Recipe(batch_size=BATCH), 0, 0)).images)
+    calls = [
+        (own.to(kind), given.detach().to(kind).requires_grad_(given.requires_grad), made.detach())
+        for own, given, made in calls
+    ]
+
+    def convolve() -> None:
+        for own, given, made in calls:
+            wanted = [own.weight, *[given] * given.requires_grad]
+            torch.autograd.grad(own.forward(given), wanted, made)
+
+    return seconds_of(convolve)
 
 
 def step(bench: Bench) -> None:
+    """In turns, and the best of each, since a shared machine's speed drifts."""
     torch.set_num_threads(1)
     keep_freed_memory()
     size, side = (32, 128) if bench.tiny else (128, 2048)
-    for kind in dict.fromkeys([torch.float32, precision(Recipe(), CPU)]):
-        matrix = torch.randn(side, side).to(kind)
-        rate = 2 * side**3 / seconds_of(lambda matrix=matrix: matrix @ matrix, 3)  # type: ignore[misc]
-        show(f"matrix product, {kind}", f"{rate / 1e9:5.0f} GFLOP/s")
-        for model in ("resnet18", "resnet50"):
-            own = _step_flops(model, size) * images_each_second(model, size, 32, 32, CPU, kind, 5)
-            show(f"  a step of {model}", f"{own / 1e9:5.0f} GFLOP/s", f"{own / rate:.0%}")
+    for kind, model in product(
+        dict.fromkeys([torch.float32, precision(Recipe(), CPU)]), ["resnet18", "resnet50"]
+    ):
+        matrix, flops = torch.randn(side, side).to(kind), _step_flops(model, size)
+        turns = [
+            (
+                2 * side**3 / seconds_of(partial(torch.mm, matrix, matrix)),
+                flops / _convolutions_seconds(model, size, kind),
+                flops * images_each_second(model, size, BATCH, BATCH, CPU, kind, 2) / BATCH,
+            )
+            for _ in range(1 if bench.tiny else 3)
+        ]
+        most, convolutions, whole = map(max, zip(*turns, strict=True))
+        show(
+            f"{model}, {kind}",
+            f"matrix product {most / 1e9:.0f} GFLOP/s",
+            f"convolutions alone {convolutions / 1e9:.0f} ({convolutions / most:.0%})",
+            f"step {whole / 1e9:.0f} ({whole / most:.0%})",
+        )

@@ -72,6 +72,7 @@ def scaling(bench: Bench) -> None:
         study = _with_copied_fits(bench, fits // 10)
         runs.append(_steps(study, "fits", "table2", "verdicts", "report"))
         runs[-1]["a finished study"] = run_study(study)
+        runs[-1]["a new study, --dry-run"] = run_study(study | {"name": "new"}, "--dry-run")
     _compared(sizes, "fits", runs)
 
     sizes, runs = [20, 30] if bench.tiny else [100, 1000], []

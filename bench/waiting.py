@@ -33,7 +33,7 @@ def _predict(bench: Bench, source: str, images: Path, count: int) -> None:
     run_study(study | {"export": True}, "model")
     model = Path("results", source, "model")
     commands = [*HEADSTART, "predict", model, images], [sys.executable, "-c", BARE, model, count]
-    turns = [[measure(*command).seconds for command in commands] for _ in range(3)]
+    turns = [[measure(*command).seconds for command in commands] for _ in range(5)]
     ours, bare = map(median, zip(*turns, strict=True))
     show(f"predict, {source}", f"{ours:6.2f} s", f"bare {bare:.2f} s", f"{ours / bare - 1:+.0%}")
 
