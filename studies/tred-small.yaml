@@ -27,7 +27,6 @@ experiments:
     targets: [birds]
     spc: [30%]
     methods: [none, l2, bss, l2sp, at, delta, tred, features, tred-]
-    options: {delta: {attention_images: 16}}
     folds: 2
     seeds: 2
     recipe: {epochs: 8, batch_size: 16, lr: 0.005, image_size: 96, precision: float32}

@@ -11,7 +11,7 @@ from headstart.jobs.plan import Plan
 from headstart.jobs.workspace import JobId
 from headstart.methods.delta import DELTA
 from headstart.models.architectures import native_size
-from headstart.search.clock import OTHER_STEPS_SECONDS
+from headstart.study.comparing import OTHER_STEPS_SECONDS
 from headstart.study.inputs import is_built_in
 from headstart.study.recipe import Recipe, short_side
 from headstart.training.device import precision, start_device

@@ -4,9 +4,8 @@ import time
 from math import ceil
 
 from headstart.errors import InputError
+from headstart.study.comparing import OTHER_STEPS_SECONDS
 
-# What a run spends outside packing and the search: starting, storing the sources, the report.
-OTHER_STEPS_SECONDS = 25
 # Of the time, the most that passes of the sources over all the images may take.
 PASSES_SHARE = 0.8
 

@@ -5,6 +5,8 @@ from pydantic import Field, PositiveFloat
 from headstart.study.fields import ALL, Amount, Settings, Several, Text
 from headstart.study.recipe import Pixels
 
+# What a run spends outside packing and the search: starting, storing the sources, the report.
+OTHER_STEPS_SECONDS = 25
 # Strong and openly licensed, with their backbones' millions of parameters.
 SHORT_LIST = {
     "vit_base_patch14_dinov2.lvd142m": 86,
