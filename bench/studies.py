@@ -126,12 +126,16 @@ def accuracy(bench: Bench) -> None:
     """The timed cases share too few seeds with the baseline to tell a loss from noise."""
     settings = {"sources": "resnet18.tv_in1k", "spc": 9, "seeds": 10, "recipe": SHORT}
     study = on_birds(bench, "accuracy", 10, methods=["none", "tred"], alpha={"tred": 3}, **settings)
-    run_study(study, "collect")
-    plan = Plan(Study.model_validate(study))
+    plans = []
+    for own in (study, _in_float32(study)):
+        run_study(own, "collect")
+        plans.append(Plan(Study.model_validate(own)))
     for method in ("none", "tred"):
-        fits = [fit for fit in _fits(plan) if fit.job.method.name == method]
-        theirs = [_baseline("lean", plan, bench.birds, fit)[1] for fit in fits]
-        show_paired(f"{method}: headstart, lean", [fit.accuracy or 0 for fit in fits], theirs)
+        fits = [[fit for fit in _fits(plan) if fit.job.method.name == method] for plan in plans]
+        ours, in_float32 = ([fit.accuracy or 0 for fit in own] for own in fits)
+        theirs = [_baseline("lean", plans[0], bench.birds, fit)[1] for fit in fits[0]]
+        show_paired(f"{method}: headstart, lean", ours, theirs)
+        show_paired(f"{method}: headstart, in float32", ours, in_float32)
 
 
 def save_digits(folder: Path) -> Path:
