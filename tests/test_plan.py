@@ -92,3 +92,8 @@ def test_each_conda_environment_has_what_the_steps_import(name):
     assert in_pip_terms == {
         line for line in needed if not line.startswith(("snakemake", "typer", "hugging"))
     }
+
+
+def test_collect_is_a_target_without_snakemake_too(workdir):
+    plan = plan_of(study())
+    assert plan.named(["collect"]) == [plan.collect]

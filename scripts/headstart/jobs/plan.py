@@ -181,7 +181,8 @@ class Plan:
         """The results with these names, or all of them for no name."""
         if not targets:
             return self.results
-        results = {result.name: result for result in (*self.results, self.partial)}
+        every = *self.results, self.partial
+        results = {name: result for result in every for name in (result.name, result.rule)}
         for target in targets:
             if target not in results:
                 raise unknown("table or figure", target, results)
