@@ -31,6 +31,10 @@ def seconds_of(work: Callable[[], object], least: float = 1.0) -> float:
     return (time.perf_counter() - started) / calls
 
 
+def _network(model: str, size: int) -> Network:
+    return Network(Card(model=model, image_size=size, mean=(0.5,) * 3, std=(0.25,) * 3), 10)
+
+
 def images_each_second(
     model: str,
     size: int,
@@ -41,24 +45,19 @@ def images_each_second(
     least: float,
 ) -> float:
     """Through the training loop, with its augmentation and its optimiser."""
-    card = Card(model=model, image_size=size, mean=(0.5,) * 3, std=(0.25,) * 3)
     images, recipe = (
         ImageSet.random(count, size, 10, device),
         Recipe(epochs=10**6, batch_size=batch),
     )
-    epochs = train(Network(card, 10).place(device, kind), images, recipe, 0)
+    epochs = train(_network(model, size).place(device, kind), images, recipe, 0)
     return count / seconds_of(lambda: float(next(epochs).loss), least)
-
-
-def _network(model: str, size: int) -> Network:
-    return Network(Card(model=model, image_size=size, mean=(0, 0, 0), std=(1, 1, 1)), 10)
 
 
 def _step_flops(model: str, size: int) -> int:
     network = _network(model, size)
     with FlopCounterMode(display=False) as counter:
-        network(torch.zeros(BATCH, 3, size, size)).logits.sum().backward()
-    return counter.get_total_flops()
+        network(torch.zeros(2, 3, size, size)).logits.sum().backward()
+    return counter.get_total_flops() * BATCH // 2
 
 
 def _convolutions_seconds(model: str, size: int, kind: torch.dtype) -> float:
