@@ -1,0 +1,75 @@
+"""What users stored with a release opens whole, and their models predict the same.
+
+released/format-1.tar.xz was written by commit 34fb3e6, from generated pictures, and is never made
+again. It holds two finished studies with their inputs, and what each one's model predicted.
+"""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+import headstart
+from builders import read_fits
+from headstart.data.audit import AUDIT_FILE, Audit
+from headstart.data.packed import read_pack
+from headstart.jobs.plan import Plan
+from headstart.jobs.records import OUTCOME_FILE, Outcome
+from headstart.models.checkpoints import load_source, load_tensors
+from headstart.step import run_in_turn
+from headstart.study.load import load_study
+
+ARCHIVE = Path(__file__).with_name("released") / "format-1.tar.xz"
+WORK = Path("results/released/work")
+
+
+@pytest.fixture(autouse=True)
+def released(workdir):
+    shutil.unpack_archive(ARCHIVE, workdir, filter="data")
+
+
+def run(name, **changes):
+    run_in_turn(Plan(load_study([Path(f"{name}.yaml")], changes)), [])
+
+
+def test_a_pack_holds_every_image():
+    [folder] = Path("results/compared/work/pack").glob("[!.]*")
+    pack = read_pack(folder)
+    assert len(pack.names) == 30
+    for name, start in zip(pack.names, pack.offsets, strict=True):
+        stored = pack.pixels[start : start + 256].reshape(16, 16, 3)
+        assert np.array_equal(stored, Image.open(Path("photos", name)))
+    assert Audit.read(folder / AUDIT_FILE).counts == dict.fromkeys(["ant", "bee", "cod"], (8, 2))
+
+
+def test_a_checkpoint_loads_and_serves_as_another_studys_weights():
+    [folder] = WORK.glob("pretrain/[!.]*")
+    stored, loaded = load_tensors(Path("checkpoint.safetensors")), load_source(folder, "6", None)
+    assert all(stored[name].equal(tensor) for name, tensor in loaded.state_dict().items())
+    run("compared", name="again")
+    assert headstart.load("results/again").classes == ["ant", "bee", "cod"]
+
+
+@pytest.mark.parametrize("name", ["released", "compared"])
+def test_a_model_predicts_the_same(name):
+    expected = pd.read_csv(f"{name}-predictions.csv")
+    found = pd.DataFrame(headstart.load(f"results/{name}/model").predict(["new", "photos"]))
+    pd.testing.assert_frame_equal(found, expected, atol=2e-4)
+    [outcome] = Path("results", name).glob(f"work/*/*/{OUTCOME_FILE}")
+    assert Outcome.read(outcome).accuracy.value == 100
+
+
+def test_a_finished_study_trains_no_fit_again_and_grows(monkeypatch):
+    before = read_fits("released").drop(columns="predictions")
+    with monkeypatch.context() as patched:
+        patched.setattr("headstart.training.pretraining.pretrain", None)
+        patched.setattr("headstart.transfer.finetuning.finetune", None)
+        Path("results/released/report.html").unlink()
+        run("released")
+    pd.testing.assert_frame_equal(read_fits("released")[before.columns], before)
+    assert "L2-SP" in Path("results/released/report.html").read_text()
+    run("released", experiments={"main": {"seeds": 3}})
+    assert len(read_fits("released")) == 6
