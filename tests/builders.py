@@ -8,9 +8,11 @@ import torch
 import yaml
 from PIL import Image
 
+from headstart.data import listing
 from headstart.data.batches import ImageSet
 from headstart.data.bits import encode_rows
 from headstart.data.packed import PackedImages
+from headstart.data.sides import with_test_side
 from headstart.data.splitting import Subset
 from headstart.jobs.plan import Plan
 from headstart.methods.base import Task, method_class
@@ -98,6 +100,10 @@ def save_pictures(folder, classes, count, seed=0):
         for index in range(count):
             picture = noise(12, 12 + index % 3, [seed, number, index])
             Image.fromarray(picture).save(folder / name / f"{index}.png")
+
+
+def list_images(path):
+    return with_test_side(listing.list_images(path).entries)
 
 
 def pack_of(pictures, labels=None, is_test=None):

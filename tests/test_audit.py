@@ -9,10 +9,9 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from builders import jobs_of, noise, plan_of, run, save_pictures, study
+from builders import jobs_of, list_images, noise, plan_of, run, save_pictures, study
 from headstart.data.audit import audit
 from headstart.data.decoding import decode
-from headstart.data.listing import list_images
 from headstart.data.packed import PACK_FILE, read_pack
 from headstart.data.packing import write_pack
 from headstart.data.splitting import make_split

@@ -4,8 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from builders import plan_of, run, save_pictures, study
-from headstart.data.listing import list_images
+from builders import list_images, plan_of, run, save_pictures, study
 from headstart.errors import InputError
 
 CLEAN = """\

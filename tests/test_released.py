@@ -31,8 +31,8 @@ def released(workdir):
     shutil.unpack_archive(ARCHIVE, workdir, filter="data")
 
 
-def run(name, **changes):
-    run_in_turn(Plan(load_study([Path(f"{name}.yaml")], changes)), [])
+def run(study, **changes):
+    run_in_turn(Plan(load_study([Path(f"{study}.yaml")], changes)), [])
 
 
 def test_a_pack_holds_every_image():

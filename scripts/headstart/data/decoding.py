@@ -1,6 +1,7 @@
 """From an image as it was saved to upright RGB pixels with a given short side."""
 
 import warnings
+import zipfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -13,6 +14,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from pillow_heif import register_heif_opener
 
 Pixels = NDArray[np.uint8]
+Origin = Path | zipfile.Path | np.ndarray  # a file, a member of a zip, or pixels
 Item = TypeVar("Item")
 Made = TypeVar("Made")
 MOST_PIXELS = 150_000_000

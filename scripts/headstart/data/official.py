@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from headstart.data.listing import Entry, class_folders, with_test_side
+from headstart.data.listing import Entry, class_folders
+from headstart.data.sides import with_test_side
 from headstart.errors import InputError
 from headstart.study.catalogue import Counts, catalogue
 

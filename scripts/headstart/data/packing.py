@@ -22,9 +22,10 @@ from headstart.data.decoding import (
     upright,
 )
 from headstart.data.duplicates import equal_pairs, linked, near_pairs
-from headstart.data.listing import Entry, list_images, selected
+from headstart.data.listing import Entry, list_images
 from headstart.data.official import list_official
 from headstart.data.packed import PACK_FILE, read_pack
+from headstart.data.sides import selected, with_test_side
 from headstart.errors import at_key, unreadable_images
 from headstart.jobs.specs import Context, Pack
 from headstart.jobs.workspace import Workspace
@@ -42,7 +43,11 @@ def entries_of(job: Pack, workspace: Workspace) -> list[Entry]:
         path = workspace.downloaded(job.download) / job.within
         if [file.suffix for file in path.glob("*")] == [".npz"]:
             [path] = path.iterdir()
-    entries = list_official(job.catalogue, path) if job.catalogue else list_images(path)
+    entries = (
+        list_official(job.catalogue, path)
+        if job.catalogue
+        else with_test_side(list_images(path, job.columns).entries)
+    )
     with at_key(f"dataset '{job.dataset}'"):
         return selected(entries, job.classes, job.limit)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from headstart.errors import InputError, unknown
 from headstart.progress import progress
 from headstart.storage import digest, file_sha256, write_text
-from headstart.study.labels import is_label_file, read_labels
+from headstart.study.labels import Columns, is_label_file, read_labels
 
 MOST_FILES = 2_000_000
 _LITTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
@@ -77,7 +77,7 @@ def _state(file: Path) -> tuple[int, ...] | None:
     )
 
 
-def fingerprint(path: Path, cache: Path) -> Fingerprint:
+def fingerprint(path: Path, cache: Path, columns: Columns | None = None) -> Fingerprint:
     """Of names, labels and contents. Contents are read again only if a size or time has changed."""
     if not path.exists():
         raise missing(path)

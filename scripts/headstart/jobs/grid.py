@@ -16,6 +16,7 @@ from headstart.study.declarations import declaration
 from headstart.study.experiment import Experiment
 from headstart.study.fields import ALL
 from headstart.study.inputs import BUILT_IN_SIZE, NONE, is_built_in
+from headstart.study.labels import Columns
 from headstart.study.recipe import Recipe, short_side
 from headstart.study.schema import Study
 
@@ -67,7 +68,7 @@ class Grid:
         self.workspace = workspace
         self.jobs: dict[JobId, specs.Job] = {}
         self.counts: dict[str, Counts] = {}  # roughly, of the users' folders, by fingerprint
-        self._fingerprints: dict[str, str] = {}
+        self._fingerprints: dict[object, str] = {}
         self._packs: dict[object, JobId] = {}
         self._variants = {name: own.variants() for name, own in study.experiments.items()}
 
@@ -82,19 +83,19 @@ class Grid:
             for net, seed in product(range(self.study.nets(source)), range(experiment.seeds)):
                 yield Point(name, source, net, target, spc, variant, seed)
 
-    def _local(self, key: str, path: str | None) -> dict[str, Any]:
+    def _local(self, key: str, path: str | None, columns: Columns | None = None) -> dict[str, Any]:
         if path is None:
             return {}
         expanded = Path(path).expanduser()
-        if path not in self._fingerprints:
+        if (path, columns) not in self._fingerprints:
             require_outside(key, path, self.workspace)
             with at_key(key):
                 cache = self.workspace.results / "work" / "fingerprints"
-                content, files, classes = fingerprint(expanded, cache)
-            self._fingerprints[path] = content
+                content, files, classes = fingerprint(expanded, cache, columns)
+            self._fingerprints[path, columns] = content
             if files > 1:
                 self.counts[content] = Counts(classes=classes, train=files, test=files // 2)
-        return {"path": str(expanded), "content": self._fingerprints[path]}
+        return {"path": str(expanded), "content": self._fingerprints[path, columns]}
 
     def _download(self, files: list[RemoteFile]) -> JobId | None:
         return self.add(specs.Download(files=files)).id if files else None
@@ -104,7 +105,7 @@ class Grid:
         dataset, key = self.study.dataset(name), f"datasets.{name}.path"
         if dataset.catalogue is None:
             download = self._download(dataset.remote_files(unpack=True))
-            return {**self._local(key, dataset.path), "download": download}
+            return {**self._local(key, dataset.path, dataset.columns), "download": download}
         listed = catalogue().datasets[dataset.catalogue]
         root = Path(dataset.path or self.study.data_dir).expanduser()
         copy = root if root.name == listed.folder else root / listed.folder
@@ -120,6 +121,7 @@ class Grid:
                 dataset=name,
                 **self._origin(name),
                 catalogue=dataset.catalogue,
+                columns=dataset.columns,
                 classes=sorted(dataset.classes) if dataset.classes else None,
                 limit=dataset.limit,
                 skip_unreadable=dataset.skip_unreadable,

@@ -16,6 +16,7 @@ from headstart.storage import digest
 from headstart.study.catalogue import RemoteFile
 from headstart.study.experiment import Selecting
 from headstart.study.fields import Settings
+from headstart.study.labels import Columns
 from headstart.study.recipe import Disentangling, Recipe
 
 # Raise when the training loop's, the augmentation's or an architecture's numbers change.
@@ -106,6 +107,7 @@ class Pack(Job):
     download: JobId | None = None
     within: str = ""  # the dataset's folder in the download
     catalogue: str | None = None
+    columns: Columns | None = None
     classes: list[str] | None = None
     limit: int | None = None
     skip_unreadable: bool = False

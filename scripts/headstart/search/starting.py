@@ -90,7 +90,7 @@ def study_for(
 ) -> dict[str, object]:
     if not data.exists():
         raise missing(data)
-    entries = list_images(data)
+    entries = list_images(data).entries
     sample = entries[:: max(1, len(entries) // SAMPLE)]
     side = int(median(map(_short_side, sample)))
     # Small images are packed whole, and enlarged only as a network reads them.

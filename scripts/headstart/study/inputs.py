@@ -17,6 +17,7 @@ from pydantic import (
 from headstart.errors import InputError, unknown
 from headstart.study.catalogue import RemoteFile, catalogue
 from headstart.study.fields import ALL, Amount, Settings, Several, Text
+from headstart.study.labels import Columns
 from headstart.study.recipe import Recipe
 
 VGG16 = "vgg16"
@@ -68,6 +69,7 @@ class Located(Settings):
 class Dataset(Located):
     path: str | None = Field(default=None, min_length=1)
     catalogue: str | None = None
+    columns: Columns | None = None
     classes: Several[Text] | None = None
     limit: PositiveInt | None = None
     skip_unreadable: bool = False

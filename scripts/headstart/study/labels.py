@@ -11,6 +11,7 @@ from unicodedata import normalize
 from charset_normalizer import from_bytes
 
 from headstart.errors import InputError, at_key
+from headstart.study.fields import Settings, Text
 
 SUFFIXES = (".csv", ".tsv", ".txt")
 LARGEST_FILE = 500_000_000
@@ -27,6 +28,15 @@ _NAMES = {
     "split": ("split", "set", "subset", "partition"),
     "group": ("group", "groupid"),
 }
+
+
+class Columns(Settings):
+    """The headings of a table's columns, where the usual ones would not be recognised."""
+
+    path: Text | None = None
+    label: Text | None = None
+    split: Text | None = None
+    group: Text | None = None
 
 
 class Labelled(NamedTuple):
