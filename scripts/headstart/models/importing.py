@@ -94,7 +94,12 @@ def _from_file(name: str, path: Path, state: dict[str, Tensor]) -> Any:
 def _in_our_form(model: Any, name: str) -> tuple[dict[str, Tensor], Card]:
     settings = model.pretrained_cfg
     card = Card(
-        model=name, image_size=settings["input_size"][1], mean=settings["mean"], std=settings["std"]
+        model=name,
+        image_size=settings["input_size"][1],
+        mean=settings["mean"],
+        std=settings["std"],
+        crop_share=settings.get("crop_pct") or None,
+        interpolation="bilinear" if settings["interpolation"] == "bilinear" else "bicubic",
     )
     head = model.get_classifier()
     model.reset_classifier(0)

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from headstart.study.fields import Settings
+from headstart.study.recipe import short_side
 from headstart.study.record import Record
 
 CARD_FILE = "source.json"
@@ -15,6 +16,15 @@ class Card(Record):
     std: tuple[float, float, float]
     best_epoch: int | None = None
     licence: str | None = None  # of published weights
+    crop_share: float | None = None  # of the short side, when it was evaluated: timm's crop_pct
+    interpolation: Literal["bilinear", "bicubic"] = "bilinear"
+
+    @property
+    def short_side(self) -> int:
+        """The short side at which the source was evaluated, before its centre was cropped."""
+        if self.crop_share is None:
+            return short_side(self.image_size, None)
+        return int(self.image_size / min(1, self.crop_share))
 
 
 MODEL_FILE, WEIGHTS_FILE, ONNX_FILE = "model.json", "model.safetensors", "model.onnx"
