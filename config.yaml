@@ -13,7 +13,7 @@ sources:
       dataset: digits 0-4
       nets: 1
       checkpoint_every: 2
-      recipe: {epochs: 10, batch_size: 32, lr: 0.1, weight_decay: 1e-3, image_size: 16, flip: false}
+      recipe: {epochs: 10, batch_size: 32, lr: 0.1, weight_decay: 1e-3, image_size: 16}
 
 experiments:
   main: &main
@@ -23,7 +23,7 @@ experiments:
     spc: [3, 10]
     methods: [none, l2, bss, l2sp, at, delta, features, tred-, tred]
     seeds: 2
-    recipe: {epochs: 30, batch_size: 16, lr: 0.05, flip: false}
+    recipe: {epochs: 30, batch_size: 16, lr: 0.05}
 
   # Shares its fits at the chosen alpha with `main`, so they are run once.
   robustness:

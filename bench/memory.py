@@ -10,7 +10,7 @@ from bench.measuring import Bench, measure, run_study, show
 from bench.studies import on_birds
 from headstart.data.listing import Entry
 from headstart.data.packed import PACK_FILE
-from headstart.data.packing import write_pack
+from headstart.data.packing import Packing, write_pack
 
 # Once it is warm, it joins a control group, which from then on is charged for the pack's pages.
 TRAIN = """
@@ -56,9 +56,9 @@ def _streamed(bench: Bench) -> None:
     count, random = 300 if bench.tiny else 6000, np.random.default_rng(0)
     pictures = [random.integers(256, size=(256, 256, 3), dtype=np.uint8) for _ in range(50)]
     entries = [Entry(str(row), "a", pictures[row % 50]) for row in range(count)]
-    write_pack(path := Path(PACK_FILE), entries, 256, os.cpu_count() or 1, near_duplicates=False)
+    write_pack(Path(), entries, Packing(256, threads=os.cpu_count() or 1, near_duplicates=False))
     cached = float(measure(sys.executable, "-c", TRAIN).output)
-    size = path.stat().st_size
+    size = Path(PACK_FILE).stat().st_size
     if bench.tiny or (group := _limited_group(size // 10)) is None:
         show("a pack that does not fit", "not measured: it needs the right to limit memory")
         return

@@ -20,9 +20,11 @@ dependencies:
   - scikit-learn>=1.5
   - scipy>=1.13
   - seaborn>=0.13.2
+  - tifffile>=2025.3.30
   - tqdm>=4.66
   - pip
   - pip:
+      - imagecodecs>=2025.3.30
       - timm>=1.0.20
       - torch>=2.11
       - torchvision>=0.26

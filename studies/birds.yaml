@@ -13,13 +13,17 @@ experiments:
     methods: [none, l2, bss, l2sp, at, delta, features, tred-, tred]
     alpha: {l2: 5e-4, bss: 1e-3, l2sp: 0.01, at: 1000, delta: 0.01, features: 3, tred-: 3, tred: 3}
     seeds: 1
-    recipe: {epochs: 12, batch_size: 32, lr: 0.01, image_size: 128, precision: float32}
+    recipe:
+      {epochs: 12, batch_size: 32, lr: 0.01, image_size: 128, precision: float32,
+       crop: true, flip: true, balance: false}
 
   # The source's last map is 4 × 4 at 128 px, which is too coarse to look at.
   large:
     <<: *main
     methods: [tred]
-    recipe: {epochs: 12, batch_size: 32, lr: 0.01, image_size: 224, precision: float32}
+    recipe:
+      {epochs: 12, batch_size: 32, lr: 0.01, image_size: 224, precision: float32,
+       crop: true, flip: true, balance: false}
 
 tables:
   table2: {experiments: [main]}

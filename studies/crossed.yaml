@@ -42,6 +42,9 @@ sources:
         nesterov: true
         weight_decay: 2e-3
         image_size: 16
+        crop: true
+        flip: true
+        balance: false
 
 experiments:
   # Every checkpoint, and a choice among them from the target's training images alone.

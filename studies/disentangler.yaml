@@ -19,7 +19,9 @@ experiments:
     methods: [none, features]
     alpha: {features: 3, tred: 3, tred-: 3}
     seeds: 4
-    recipe: {epochs: 12, batch_size: 32, lr: 0.01, image_size: 128, precision: bfloat16}
+    recipe:
+      {epochs: 12, batch_size: 32, lr: 0.01, image_size: 128, precision: bfloat16,
+       crop: true, flip: true, balance: false}
   gate: &tred
     <<: *birds
     methods: [tred]

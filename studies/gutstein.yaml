@@ -78,6 +78,9 @@ sources:
         weight_decay: 1e-3 # their Keras penalty of 5e-4
         bn_momentum: 0.9
         image_size: 32
+        crop: true
+        flip: true
+        balance: false
   VGG16 on CIFAR:
     model: vgg16
     pretrain:

@@ -33,4 +33,4 @@ experiments:
     select: true
     recipe:
       {epochs: 10, batch_size: 16, image_size: 112, optimizer: adamw, lr: 1e-3, backbone_lr: 2e-5,
-       schedule: cosine, warmup: 1}
+       schedule: cosine, warmup: 1, crop: true, flip: true, balance: false}

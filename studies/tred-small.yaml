@@ -29,7 +29,9 @@ experiments:
     methods: [none, l2, bss, l2sp, at, delta, tred, features, tred-]
     folds: 2
     seeds: 2
-    recipe: {epochs: 8, batch_size: 16, lr: 0.005, image_size: 96, precision: float32}
+    recipe:
+      {epochs: 8, batch_size: 16, lr: 0.005, image_size: 96, precision: float32,
+       crop: true, flip: true, balance: false}
   flowers: &flowers
     <<: *birds
     targets: [flowers]

@@ -23,7 +23,9 @@ experiments:
     methods: [none, l2, bss, l2sp, at, delta, tred]
     folds: 3
     seeds: 3
-    recipe: {epochs: 40, batch_size: 64, lr: 0.01, lr_drops: [25], image_size: 224, resize: 256}
+    recipe:
+      {epochs: 40, batch_size: 64, lr: 0.01, lr_drops: [25], image_size: 224, resize: 256,
+       crop: true, flip: true, balance: false}
   places: &places
     <<: *imagenet
     sources: [places365-resnet50]

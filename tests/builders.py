@@ -12,7 +12,7 @@ from headstart.data import listing
 from headstart.data.batches import ImageSet
 from headstart.data.bits import encode_rows
 from headstart.data.packed import PackedImages
-from headstart.data.sides import with_test_side
+from headstart.data.sides import with_seeded_test_side
 from headstart.data.splitting import Subset
 from headstart.jobs.plan import Plan
 from headstart.methods.base import Task, method_class
@@ -103,7 +103,8 @@ def save_pictures(folder, classes, count, seed=0):
 
 
 def list_images(path):
-    return with_test_side(listing.list_images(path).entries)
+    entries = listing.list_images(path).entries
+    return entries if any(e.is_test for e in entries) else with_seeded_test_side(entries)
 
 
 def pack_of(pictures, labels=None, is_test=None):
@@ -158,7 +159,8 @@ def fits_of(*rows):
         **{"source_net": 0, "source_epoch": 0, "source_best": False, "seed": 0, "n_train": 10},
         **{"method": "none", "alpha_scale": 1.0, "status": "ok", "peak_test_accuracy": None},
         **{"variant": "", "picked": False, "at_edge": "", "balanced_accuracy": 0},
-        **{"units": [], "unequal": False},
+        **{"units": [], "unequal": False, "classes": "", "by_class": False, "top_1": 0},
+        **{"never_found": [], "seen_by_source": 0},
         "scored": encode_rows(range(1000), 1000),
     }
     fits = pd.DataFrame([{**defaults, **row} for row in rows])

@@ -98,7 +98,7 @@ def _run(path: Path, arguments: list[str], without_snakemake: bool) -> None:
     if arguments in ([], ["--quiet", "all"]) and not (planned := Plan(study)).outdated(
         planned.results
     ):
-        print(f"Nothing to be done.\n{planned.closing_lines()}")
+        print(f"{planned.findings()}Nothing to be done.\n{planned.closing_lines()}")
         return
 
     # Snakemake gets the checked study, which also cannot change under a cluster's jobs.
@@ -130,7 +130,7 @@ def run(
 def compare(
     context: typer.Context,
     data: Annotated[
-        Path, typer.Argument(help="Class folders, a CSV of paths and labels, or an .npz.")
+        Path, typer.Argument(help="Class folders, a table of images and labels, a zip or an .npz.")
     ],
     minutes: Annotated[
         float, typer.Option(min=1, help="The most time to take, downloads aside.")
@@ -141,6 +141,18 @@ def compare(
         float | None, typer.Option(help="The largest source, in millions.")
     ] = None,
     spc: Annotated[str | None, typer.Option(help="Train on only so many images a class.")] = None,
+    balance: Annotated[
+        bool, typer.Option(help="Count unequal classes equally, or else by their frequencies.")
+    ] = True,
+    path_column: Annotated[str | None, typer.Option(help="Of a table: the images.")] = None,
+    label_column: Annotated[str | None, typer.Option(help="Of a table: the labels.")] = None,
+    split_column: Annotated[str | None, typer.Option(help="Of a table: train or test.")] = None,
+    group_column: Annotated[
+        str | None, typer.Option(help="Of a table: what stays on one side, such as a patient.")
+    ] = None,
+    cores: Annotated[
+        str, typer.Option("--cores", "-c", help="How many to use.", metavar="N|all")
+    ] = "all",
     skip_unreadable: Annotated[
         bool, typer.Option("--skip-unreadable", help="Go on without such files.")
     ] = False,
@@ -148,22 +160,29 @@ def compare(
     without_snakemake: WithoutSnakemake = False,
 ) -> None:
     """Find the best model for your labelled images, and export it with the evidence."""
-    from headstart.search.starting import name_for, study_for, write_study
+    from headstart.jobs.workspace import workspace_of
+    from headstart.search import naming, starting
     from headstart.study.load import checked_study
 
+    if cores != "all" and not (cores.isdecimal() and int(cores)):
+        raise typer.BadParameter("give a number from 1, or all.", param_hint="--cores")
+    threads = starting.cores() if cores == "all" else int(cores)
     names = [part.strip() for given in sources or [] for part in given.split(",") if part.strip()]
+    columns = dict(path=path_column, label=label_column, split=split_column, group=group_column)  # noqa: C408
+    dataset = {"path": str(data), "columns": columns, "skip_unreadable": skip_unreadable}
+    settings = {"sources": names, "minutes": minutes, "max_parameters": max_parameters, "spc": spc}
+    settings["balance"] = None if balance else False
     with _messages():
-        content = study_for(
-            data, name or name_for(data), minutes, names, max_parameters, spc, skip_unreadable, onnx
+        content = starting.study_for(
+            name or naming.name_for(data), dataset, settings, onnx, threads
         )
         study = checked_study(content, "the options")
         _require_possible(study)
         path = Path(f"{study.name}.yaml")
-        write_study(content, path, Path("results", study.name, "work", "compare.yaml"))
+        naming.write_study(content, path, workspace_of(study))
         print(f"The study is in {path}. It takes up to {minutes:g} minutes.", flush=True)
-        _run(
-            path, [*context.args, *["--quiet", "all"] * (not without_snakemake)], without_snakemake
-        )
+        passed_on = [*["--cores", cores] * (cores != "all"), "--quiet", "all"]
+        _run(path, [*context.args, *passed_on * (not without_snakemake)], without_snakemake)
 
 
 @app.command()

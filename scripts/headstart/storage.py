@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 
 from headstart.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @contextmanager
@@ -75,6 +75,15 @@ def require_format(path: Path, version: int) -> None:
 def digest(value: object) -> str:
     """A short fingerprint of anything that JSON can hold."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def short_hash(content: bytes | memoryview) -> int:
+    return int.from_bytes(hashlib.sha256(content).digest()[:8])
+
+
+def printable(name: str) -> str:
+    """A file's name need not be valid UTF-8."""
+    return name.encode(errors="backslashreplace").decode()
 
 
 def file_sha256(path: Path) -> str:

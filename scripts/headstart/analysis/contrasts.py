@@ -14,7 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import ndtri, stdtrit
 
-from headstart.data.bits import decode_rows
+from headstart.data.bits import decode_labels, decode_rows
 
 MOST_SEEDS = 1000
 LEVEL = 0.05
@@ -54,6 +54,16 @@ class Contrast:
         return int(enough[0]) if len(enough) else None
 
 
+@lru_cache(maxsize=256)
+def _shares(scored_rows: str, classes: str) -> NDArray[np.float64]:
+    """What each of the pack's rows counts in the accuracy, or in the class average."""
+    shares = _rows(scored_rows).astype(float)
+    if classes:
+        labels = decode_labels(classes)
+        shares[shares > 0] = 1 / np.bincount(labels)[labels]
+    return shares / shares.sum()
+
+
 def _variance(by: NDArray[np.int64], amounts: NDArray[np.float64]) -> tuple[float, int]:
     """Of the groups' own estimates of the sum of `amounts`, and the number of groups."""
     sums = np.bincount(np.unique(by, return_inverse=True)[1], amounts)
@@ -71,12 +81,13 @@ def contrast(fits: pd.DataFrame, weights: NDArray[np.float64]) -> Contrast:
 
     # What each test image adds to each seed's difference, beyond its share.
     pulls = defaultdict[str, dict[int, NDArray[np.float64]]](dict)
-    columns = (fits[column].tolist() for column in ("target", "seed", "scored", "right", "units"))
-    for weight, target, own_seed, scored_rows, right_rows, units in zip(
-        weights, *columns, strict=True
+    names = "target", "seed", "scored", "right", "units", "classes"
+    for weight, target, own_seed, scored_rows, right_rows, units, classes in zip(
+        weights, *(fits[name].tolist() for name in names), strict=True
     ):
         scored, right = _rows(scored_rows), _rows(right_rows)
-        pull = 100 * seeds * weight * (right - scored * (right.sum() / scored.sum())) / scored.sum()
+        shares = _shares(scored_rows, classes)
+        pull = 100 * seeds * weight * shares * (right - shares @ right)
         if units:  # a group's images count as one draw
             pull = np.bincount(units, pull[scored > 0], len(pull))
         pulls[target][own_seed] = pulls[target].get(own_seed, 0.0) + pull

@@ -21,7 +21,7 @@ COLUMNS = [
 ]
 _FOR_ANALYSIS = [
     *("picks", "cv_loss", "scored", "right", "units", "unequal", "losses", "accuracies"),
-    "versions",
+    *("versions", "classes", "never_found", "seen_by_source"),
 ]
 _SCORES = [name for name in (*COLUMNS, "cv_loss") if name.endswith(("accuracy", "loss"))]
 
@@ -36,6 +36,7 @@ def _picked(fits: pd.DataFrame) -> pd.Series:
 
 
 def read_fits(cells: Iterable[Cell], workspace: Workspace) -> pd.DataFrame:
+    """`accuracy` is what tables and verdicts go by: with `by_class`, the class average."""
     rows = []
     for cell in cells:
         folder = workspace.folder(cell.job)
@@ -48,11 +49,15 @@ def read_fits(cells: Iterable[Cell], workspace: Workspace) -> pd.DataFrame:
             rows.append({**vars(cell), **vars(fits[path]), **fits[path].names, **own})
     frame = pd.DataFrame(rows, columns=[*COLUMNS, *_FOR_ANALYSIS])
     frame = frame.astype({"source_epoch": "Int64", **dict.fromkeys(_SCORES, float)})
-    return frame.assign(picked=_picked(frame))
+    by_class = frame["classes"] != ""
+    leading = frame["balanced_accuracy"].where(by_class, frame["accuracy"])
+    return frame.assign(
+        picked=_picked(frame), by_class=by_class, top_1=frame["accuracy"], accuracy=leading
+    )
 
 
 def write_fits(path: Path, fits: pd.DataFrame) -> None:
-    shown = fits.round(dict.fromkeys(_SCORES, 4))[COLUMNS]
+    shown = fits.assign(accuracy=fits["top_1"]).round(dict.fromkeys(_SCORES, 4))[COLUMNS]
     shown = shown.assign(method=shown["method"].map(spreadsheet_text))  # a path may start with -
     write_text(path, shown.to_csv(index=False, lineterminator="\n"))
 

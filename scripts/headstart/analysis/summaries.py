@@ -14,6 +14,11 @@ PEAK = "peak on the test set"
 SCORES = {"at the end": "accuracy", PEAK: "peak_test_accuracy"}
 
 
+def measure(fits: pd.DataFrame, name: str = "accuracy") -> str:
+    """For an axis."""
+    return f"{'class-averaged ' * bool(fits['by_class'].any())}{name} (%)".capitalize()
+
+
 def at_chosen_alpha(fits: pd.DataFrame) -> pd.DataFrame:
     """A fit that cross-validation picked among the methods is listed under `picked` too."""
     fits = fits[fits["alpha_scale"] == 1]
@@ -29,6 +34,8 @@ def accuracy_summary(fits: pd.DataFrame) -> pd.DataFrame:
         mean=("accuracy", "mean"),
         sd=("accuracy", "std"),
         balanced=("balanced_accuracy", "mean"),
+        top_1=("top_1", "mean"),
+        by_class=("by_class", "any"),
         unequal=("unequal", "any"),
         fits=("accuracy", "size"),
         diverged=("diverged", "sum"),

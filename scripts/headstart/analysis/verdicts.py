@@ -1,5 +1,6 @@
 """What an experiment shows: each of its comparisons in numbers and in words."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -9,10 +10,12 @@ import pandas as pd
 from headstart.analysis.contrasts import Contrast, difference
 from headstart.analysis.summaries import at_chosen_alpha
 from headstart.analysis.tasks import TASK, in_words, preferred_checkpoint, task_names
+from headstart.data.remarks import first_few
 from headstart.study.experiment import PICKED
 
 BETTER, WORSE, UNCLEAR = "better", "worse", "can't tell"
 ALL_TASKS = "all tasks"
+MOST_NAMED = 5  # classes
 SCRATCH = "scratch"
 COLUMNS = [
     *("experiment", "question", "task", "compared", "against", "difference", "low", "high"),
@@ -84,6 +87,9 @@ def _flags(own: pd.DataFrame, scratch: pd.DataFrame, comparisons: int) -> str:
     for edge, count in edges.value_counts().items():
         if 2 * count >= len(own):
             flags.append(f"took the {edge} of its grid in {count} of {len(own)} fits")
+    missed = Counter(name for names in own["never_found"] for name in names)
+    if names := [f"'{name}'" for name, count in missed.items() if 2 * count > len(own)]:
+        flags.append(f"never found {first_few(names, MOST_NAMED)} in most of its fits")
     if diverged := (own["status"] == "diverged").sum():
         flags.append(f"{diverged} of {len(own)} fits diverged")
     return "; ".join(flags)

@@ -1,16 +1,18 @@
 """uint8 images on the training device, cropped, shifted and flipped a batch at a time."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from headstart.data.balance import class_weights
 from headstart.data.packed import PackedImages, read_ahead
 from headstart.data.splitting import Subset
 from headstart.progress import progress
+from headstart.study.preprocessing import Preprocessing
 from headstart.study.recipe import Recipe
 
 # Images that would take more of a GPU's memory than this are streamed from the pack.
@@ -30,6 +32,9 @@ class ImageSet:
     table: Tensor  # on the CPU, a row for each image: first pixel, height, width, label
     size: int
     device: torch.device
+    preprocessing: Preprocessing = field(default_factory=Preprocessing)
+    # On the CPU, where unequal classes are to count equally. A part of a set keeps the whole's.
+    class_weights: Tensor | None = None
 
     @classmethod
     def load(
@@ -45,7 +50,10 @@ class ImageSet:
                 place.copy_(torch.from_numpy(np.array(pack.pixels[start : start + len(place)])))
             offsets = np.cumsum(areas) - areas
         table = torch.from_numpy(np.column_stack([offsets, shapes, subset.labels]))
-        return cls(pixels, table, size, device)
+        return cls(pixels, table, size, device, pack.preprocessing)
+
+    def balanced(self, classes: int) -> "ImageSet":
+        return replace(self, class_weights=weights_of(self.labels, classes))
 
     @classmethod
     def random(cls, count: int, size: int, classes: int, device: torch.device) -> "ImageSet":
@@ -65,10 +73,16 @@ class ImageSet:
     def labels(self) -> Tensor:
         return self.table[:, 3]
 
+    @property
+    def loss_weights(self) -> Tensor | None:
+        """The class weights, on the device."""
+        weights = self.class_weights
+        return None if weights is None else self._to_device(weights.float())
+
     def augmented(self, recipe: Recipe, seed: int, epoch: int, first: int = 0) -> Iterator[Batch]:
         """An epoch's batches, from the `first` on. They depend on no device and on no other use
         of random numbers."""
-        random = np.random.default_rng([seed, epoch])
+        random, recipe = np.random.default_rng([seed, epoch]), recipe.settled(self.preprocessing)
         count = len(self) * recipe.repeat
         table = self.table[torch.from_numpy(random.permutation(count) % len(self))]
         shift = recipe.shift_at(self.size)
@@ -129,6 +143,11 @@ class ImageSet:
         if tensor.is_cpu and self.device.type == "cuda":
             tensor = tensor.pin_memory()  # or the copy would wait for the device
         return tensor.to(self.device, non_blocking=True)
+
+
+def weights_of(labels: Tensor, classes: int) -> Tensor | None:
+    weights = class_weights(labels.cpu().numpy(), classes)
+    return None if weights is None else torch.from_numpy(weights)
 
 
 def centred_at_once(size: int, device: torch.device) -> int:

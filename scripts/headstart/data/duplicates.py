@@ -1,24 +1,35 @@
-"""Finding the images that are one picture, also where it was saved again or resized."""
+"""Finding the images that are one picture. Thumbnails propose them, and fine detail confirms."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
-from headstart.data.decoding import THUMBNAIL
+from headstart.data.decoding import THUMBNAIL, Picture, Pixels
+from headstart.data.detail import COMPARED_SIDE, greys, is_made_from, mismatch
+from headstart.data.lookalikes import (
+    Rows,
+    in_one_pose,
+    in_parts,
+    levelled,
+    lookalikes,
+    turned,
+    turns_of,
+)
 
-# Between two thumbnails of one picture: the most that they may differ, in levels of 255 and as a
-# share of the picture's own contrast. The second keeps dark or flat pictures apart, and the limit
-# on any one pixel keeps apart those that differ only in a small flaw.
-MEAN_LEVELS, MEAN_SHARE = 6.0, 0.2
-PIXEL_LEVELS, PIXEL_SHARE = 12.0, 0.4
-NEIGHBOURS, DIRECTIONS, COARSE = 6, 12, 4
-AT_ONCE = 2048
+Pair = tuple[int, int]
+WHOLE = 10**6  # a short side at which nothing is decoded smaller than it is
+MOST_CHANGED = 0.2  # of the pixels, by saving a file again just as it was saved
+TRIED_FOR_NOISE = 40  # pairs
+TRIED_IN_A_CROWD = 3  # originals for each image
 
 
 def linked(count: int, pairs: Iterable[tuple[int, int]]) -> NDArray[np.int64]:
     """For each of `count` rows, the first row that a chain of these pairs links it to."""
-    from scipy.sparse import coo_array  # slow to import, like the tree below
+    from scipy.sparse import coo_array  # slow to import
     from scipy.sparse.csgraph import connected_components
 
     ends = np.array([*pairs], np.int64).reshape(-1, 2).T
@@ -33,38 +44,73 @@ def equal_pairs(values: Iterable[object]) -> Iterable[tuple[int, int]]:
             yield firsts[value], row
 
 
-def _are_alike(first: NDArray[np.uint8], second: NDArray[np.uint8]) -> NDArray[np.bool_]:
-    both = np.stack([first, second]).astype(np.float32).reshape(2, len(first), -1, 3)
-    contrast = np.sqrt(both.var(2).mean(2)).min(0)
-    apart = np.abs((both[0] - both[1]).mean(2))
-    colours_apart = np.sqrt(np.square(both[0] - both[1]).mean((1, 2)))
-    return (colours_apart < np.minimum(MEAN_LEVELS, MEAN_SHARE * contrast)) & (
-        apart.max(1) < np.minimum(PIXEL_LEVELS, PIXEL_SHARE * contrast)
-    )
+def pixel_sample(image: Image.Image) -> Pixels:
+    """Single pixels, which keep the noise that a thumbnail averages away."""
+    return np.asarray(image.resize((THUMBNAIL, THUMBNAIL), Image.Resampling.NEAREST).convert("L"))
 
 
-def near_pairs(thumbnails: NDArray[np.uint8], rows: NDArray[np.int64]) -> list[tuple[int, int]]:
-    """Among these rows. A tree finds each one's few nearest in a small space, which keeps the
-    time near linear; the thumbnails then decide."""
-    from scipy.spatial import KDTree
+@dataclass
+class CopyFinder:
+    thumbnails: np.ndarray
+    picture: Callable[[int, int], Picture]  # of a row, with at least this short side
+    # Both are None where the files are out of reach. No copy is then sought within a crowd.
+    pixel_samples: np.ndarray | None = None
+    savings: np.ndarray | None = None  # equal for files of one size and compression
 
-    side = THUMBNAIL // COARSE
-    coarse = np.concatenate(
-        [
-            thumbnails[some].reshape(-1, COARSE, side, COARSE, side, 3).mean((2, 4), np.float32)
-            for some in np.array_split(rows, len(rows) // AT_ONCE + 1)
-        ]
-    ).reshape(len(rows), -1)
-    coarse -= coarse.mean(0)
-    points = coarse @ np.linalg.eigh(coarse.T @ coarse)[1][:, -DIRECTIONS:]
-    # Averaging and projecting only bring pictures closer, so this reach misses none.
-    reach = MEAN_LEVELS * np.sqrt(coarse.shape[1])
-    _, nearest = KDTree(points).query(points, NEIGHBOURS + 1, distance_upper_bound=reach, eps=1)
-    own, place = np.nonzero((nearest < len(rows)) & (nearest != np.arange(len(rows))[:, None]))
-    candidates = rows[np.unique(np.sort([own, nearest[own, place]], 0), axis=1).T]
-    return [
-        pair
-        for some in np.array_split(candidates, len(candidates) // AT_ONCE + 1)
-        if len(some)
-        for pair in some[_are_alike(thumbnails[some[:, 0]], thumbnails[some[:, 1]])].tolist()
-    ]
+    def __post_init__(self) -> None:
+        self.picture = lru_cache(4)(self.picture)
+
+    def _greys(self, pair: Iterable[int]) -> list[np.ndarray]:
+        return greys(*(self.picture(row, COMPARED_SIDE // 2).image for row in pair))
+
+    def _agree(self, pair: Iterable[int]) -> bool:
+        return mismatch(*self._greys(pair)) < 1
+
+    def are_equal(self, pair: Iterable[int]) -> bool:
+        first, second = (self.picture(row, WHOLE).image for row in pair)
+        return first.size == second.size and first.tobytes() == second.tobytes()
+
+    def _made_from_each_other(self, pair: Iterable[int]) -> bool:
+        first, second = (self.picture(row, WHOLE) for row in pair)
+        return is_made_from(first, second) or is_made_from(second, first)
+
+    def _in_crowds(self, pairs: Rows) -> Iterator[Pair]:
+        """If some pictures there differ only by noise, the usual test cannot tell a copy."""
+        assert self.savings is not None
+        assert self.pixel_samples is not None
+        saved_alike = self.savings[pairs[:, 0]] == self.savings[pairs[:, 1]]
+        samples = self.pixel_samples
+        changed = [(samples[some[:, 0]] != samples[some[:, 1]]).mean(1) for some in in_parts(pairs)]
+        have_one_noise = np.concatenate(changed) < MOST_CHANGED
+        tried = pairs[saved_alike & ~have_one_noise][:TRIED_FOR_NOISE]
+        is_noisy = any(map(self._agree, tried.tolist()))
+        possible = ~saved_alike | have_one_noise
+        tries = np.zeros(len(self.savings), int)
+        for pair, is_alike in zip(pairs[possible].tolist(), saved_alike[possible], strict=True):
+            if tries[pair].min() < (1 if is_alike else TRIED_IN_A_CROWD):
+                tries[pair] += 1
+                is_strict = is_noisy or is_alike
+                if self._agree(pair) and (not is_strict or self._made_from_each_other(pair)):
+                    tries[pair] = TRIED_IN_A_CROWD
+                    yield pair[0], pair[1]
+
+    def copies(self, rows: Rows, matters: Callable[[Pair], bool] = bool) -> list[Pair]:
+        """The same picture, saved again or resized."""
+        pairs, in_crowd = lookalikes(self.thumbnails.__getitem__, rows)
+        found = [(a, b) for a, b in pairs[~in_crowd].tolist() if matters((a, b))]
+        found = [pair for pair in found if self._agree(pair)]
+        return found if self.savings is None else [*found, *self._in_crowds(pairs[in_crowd])]
+
+    def variants(self, rows: Rows, matters: Callable[[Pair], bool]) -> Iterator[Pair]:
+        """The same picture, mirrored, turned by right angles, brighter or darker."""
+        pairs, in_crowd = lookalikes(lambda some: in_one_pose(self.thumbnails[some]), rows)
+        for pair in filter(matters, map(tuple, pairs[~in_crowd].tolist())):
+            pictures = [np.asarray(self.picture(row, COMPARED_SIDE // 2).image) for row in pair]
+            posed = [
+                Image.fromarray(turned(picture[None], turns)[0])
+                for picture, turns in zip(
+                    pictures, turns_of(self.thumbnails[np.array(pair)]), strict=True
+                )
+            ]
+            if mismatch(*levelled(np.stack(greys(*posed)))) < 1:
+                yield pair

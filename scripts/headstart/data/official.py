@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from headstart.data.listing import Entry, class_folders
-from headstart.data.sides import with_test_side
+from headstart.data.sides import with_seeded_test_side
 from headstart.errors import InputError
 from headstart.study.catalogue import Counts, catalogue
 
@@ -43,7 +43,9 @@ def _digits(_: Path) -> list[Entry]:
 
     rows, labels = mnist_data()
     images = rows.reshape(-1, 28, 28).astype(np.uint8)
-    return with_test_side([Entry(f"digits[{i}]", str(labels[i]), x) for i, x in enumerate(images)])
+    return with_seeded_test_side(
+        [Entry(f"digits[{i}]", str(labels[i]), x) for i, x in enumerate(images)]
+    )
 
 
 def _cub200(folder: Path) -> Iterator[Entry]:
@@ -96,7 +98,7 @@ def _tiny_imagenet(folder: Path) -> Iterator[Entry]:
 def _caltech101(folder: Path) -> list[Entry]:
     """Class folders. torchvision's reader would count a stray .DS_Store as an image."""
     entries = class_folders(folder / "101_ObjectCategories", folder, is_test=False)
-    return with_test_side(
+    return with_seeded_test_side(
         [e for e in entries if e.label != "BACKGROUND_Google"], CALTECH_TEST_SHARE
     )
 

@@ -1,14 +1,17 @@
 """Reading a pack: an HDF5 file of uint8 images, each in its own shape."""
 
 import mmap
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
 from numpy.typing import NDArray
 
 from headstart.storage import require_format
+from headstart.study.preprocessing import Preprocessing
 
 PACK_FILE = "images.h5"
 READ_AT_ONCE = 2**17
@@ -24,8 +27,17 @@ class PackedImages:
     is_test: NDArray[np.bool_]
     names: list[str]
     labels: list[str]
+    short_side: int = 0
+    preprocessing: Preprocessing = field(default_factory=Preprocessing)
+    # Format 1 has neither: hashes of the images as they were stored, and their thumbnails.
+    contents: NDArray[np.uint64] = field(default_factory=lambda: np.empty(0, np.uint64))
+    thumbnails: NDArray[np.uint8] = field(default_factory=lambda: np.empty(0, np.uint8))
 
-    @property
+    def image(self, row: int) -> NDArray[np.uint8]:
+        start, (height, width) = self.offsets[row], self.shapes[row]
+        return self.pixels[start : start + height * width].reshape(height, width, 3)
+
+    @cached_property
     def offsets(self) -> NDArray[np.int64]:
         areas = self.shapes.prod(axis=1)
         return np.cumsum(areas) - areas
@@ -47,9 +59,19 @@ def read_pack(folder: Path) -> PackedImages:
     path = folder / PACK_FILE
     with h5py.File(path, "r", locking=False) as file:
         require_format(path, file.attrs["format"])
-        stored = file["pixels"]
+
+        def mapped(name: str) -> NDArray[np.uint8]:
+            return np.memmap(path, np.uint8, "r", file[name].id.get_offset(), file[name].shape)
+
+        since_format_2: dict[str, Any] = {}
+        if file.attrs["format"] > 1:
+            since_format_2 = {
+                "preprocessing": Preprocessing.model_validate_json(file.attrs["preprocessing"]),
+                "contents": file["contents"][:],
+                "thumbnails": mapped("thumbnails"),
+            }
         return PackedImages(
-            pixels=np.memmap(path, np.uint8, "r", stored.id.get_offset(), stored.shape),
+            pixels=mapped("pixels"),
             shapes=file["shapes"][:],
             digests=file["digests"][:],
             copies=file["copies"][:],
@@ -57,4 +79,6 @@ def read_pack(folder: Path) -> PackedImages:
             is_test=file["is_test"][:],
             names=file["names"].asstr()[:].tolist(),
             labels=file["labels"].asstr()[:].tolist(),
+            short_side=int(file.attrs["short_side"]),
+            **since_format_2,
         )

@@ -1,160 +1,188 @@
-"""The pack step: every image decoded once, in its own shape."""
+"""The pack step: every image decoded once, with what its training images decide for all."""
 
-import hashlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import os
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryFile
-from typing import BinaryIO, NamedTuple
 
 import h5py
 import numpy as np
+from numpy.typing import NDArray
 
-from headstart.data.audit import AUDIT_FILE, audit
-from headstart.data.decoding import (
-    THUMBNAIL,
-    UNREADABLE,
-    Pixels,
-    cause_of,
-    in_threads,
-    resized,
-    thumbnail,
-    upright,
-)
-from headstart.data.duplicates import equal_pairs, linked, near_pairs
-from headstart.data.listing import Entry, list_images
+from headstart.data.audit import AUDIT_FILE, Audit, audit
+from headstart.data.duplicates import equal_pairs, linked
+from headstart.data.framing import Framing
+from headstart.data.ledger import Ledger, contents_of
+from headstart.data.listing import Entry, Listing, list_images
 from headstart.data.official import list_official
 from headstart.data.packed import PACK_FILE, read_pack
-from headstart.data.sides import selected, with_test_side
+from headstart.data.shuffling import some_of_each
+from headstart.data.sides import of_classes, within_limit
+from headstart.data.spooling import Spool, training_levels
 from headstart.errors import at_key, unreadable_images
+from headstart.jobs.records import FINDINGS_FILE
 from headstart.jobs.specs import Context, Pack
 from headstart.jobs.workspace import Workspace
-from headstart.progress import progress
-from headstart.storage import FORMAT_VERSION, atomic
+from headstart.storage import FORMAT_VERSION, atomic, printable, write_text
 from headstart.study.card import CARD_FILE, Card
-from headstart.study.recipe import short_side
+from headstart.study.preprocessing import Preprocessing
 
+SAMPLED_FOR_FRAMING = 600
+HELD_OUT = "It has no test images of its own, so a fifth of each class is held out."
 _PIXELS_AT_ONCE = 2**22
+# From the images, their contents and their units, to the images on their final sides.
+Sides = Callable[[list[Entry], list[int], Sequence[Hashable]], list[Entry]]
 
 
-def entries_of(job: Pack, workspace: Workspace) -> list[Entry]:
-    path = Path(job.path or "")
-    if job.download:
-        path = workspace.downloaded(job.download) / job.within
-        if [file.suffix for file in path.glob("*")] == [".npz"]:
-            [path] = path.iterdir()
-    entries = (
-        list_official(job.catalogue, path)
-        if job.catalogue
-        else with_test_side(list_images(path, job.columns).entries)
-    )
+@dataclass(frozen=True)
+class Packing:
+    short_side: int
+    image_size: int | None = None  # None if the images are to be cropped, to any size
+    decides_crop: bool = True  # or else they are squeezed to that size
+    interpolation: str = "bilinear"
+    threads: int = 1
+    skip_unreadable: bool = False
+    near_duplicates: bool = True
+
+
+def _path_of(job: Pack, workspace: Workspace) -> Path:
+    if not job.download:
+        return Path(job.path or "")
+    path = workspace.downloaded(job.download) / job.within
+    files = [*path.glob("*")]
+    return files[0] if [file.suffix for file in files] == [".npz"] else path
+
+
+def listing_of(job: Pack, workspace: Workspace) -> tuple[Listing, bool]:
+    """The images of the job's classes, and whether the dataset itself says which are for testing."""
+    path = _path_of(job, workspace)
+    if job.catalogue:
+        entries, notes = list_official(job.catalogue, path), list[str]()
+    else:
+        entries, notes = list_images(path, job.columns)
     with at_key(f"dataset '{job.dataset}'"):
-        return selected(entries, job.classes, job.limit)
+        return Listing(of_classes(entries, job.classes), notes), any(e.is_test for e in entries)
+
+
+def _packing_of(job: Pack, context: Context) -> Packing:
+    side, size, interpolation = job.short_side, job.image_size, "bilinear"
+    if side is None:
+        assert job.sized_for is not None
+        card = Card.read(context.workspace.folder(job.sized_for) / CARD_FILE)
+        side, size, interpolation = card.short_side, card.image_size, card.interpolation
+    return Packing(
+        side,
+        None if job.crop else size,
+        job.crop is None,
+        interpolation,
+        context.threads,
+        job.skip_unreadable,
+        job.duplicates == "near",
+    )
 
 
 def pack(job: Pack, context: Context, folder: Path) -> None:
-    entries = entries_of(job, context.workspace)
-    side = job.short_side
-    if side is None:
-        assert job.sized_for is not None
-        side = short_side(
-            Card.read(context.workspace.folder(job.sized_for) / CARD_FILE).image_size, None
-        )
-    with atomic(folder / PACK_FILE) as path, at_key(f"dataset '{job.dataset}'"):
-        skipped = write_pack(
-            path, entries, side, context.threads, job.skip_unreadable, job.duplicates == "near"
-        )
-    found = audit(read_pack(folder), skipped)
+    (entries, notes), has_tests = listing_of(job, context.workspace)
+    contents, final_sides = None, None
+    with at_key(f"dataset '{job.dataset}'"):
+        if not has_tests:
+            contents, notes = contents_of(entries, context.threads), [*notes, HELD_OUT]
+            ledger = Ledger(context.workspace, job.dataset, _path_of(job, context.workspace))
+            units = [e.group or content for e, content in zip(entries, contents, strict=True)]
+            # Copies can join one side only once they are found, unless a limit picks by side.
+            entries = ledger.with_sides(entries, contents, units, keep=bool(job.limit))
+            final_sides = None if job.limit else partial(ledger.with_sides, keep=True)
+        if job.limit:
+            rows = within_limit(entries, job.limit)
+            entries, contents = [entries[row] for row in rows], None
+        found = write_pack(folder, entries, _packing_of(job, context), contents, final_sides)
+    found = found.model_copy(update={"notes": [*map(printable, notes)]})
     found.write(folder / AUDIT_FILE)
-    for finding in found.findings():
-        print(f"{job.dataset}: {finding}")
+    said = "".join(f"{job.dataset}: {finding}\n" for finding in found.findings())
+    write_text(folder / FINDINGS_FILE, "\n".join(found.findings()))
+    print(said, end="")
 
 
-class _Decoded(NamedTuple):
-    entries: list[Entry]
-    shapes: list[tuple[int, ...]]
-    digests: list[int]  # of the packed pixels
-    unreadable: list[str]
+def _links(spool: Spool, near_duplicates: bool) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """For each row, the first with the same picture, and the first of its unit."""
+    finder, entries, contents = spool.copy_finder(), spool.entries, spool.contents
+    copies = [*equal_pairs(contents)]
+    # Pictures that differ can be equal once they are shrunk.
+    copies += [
+        (first, second)
+        for first, second in equal_pairs(spool.digests)
+        if contents[first] != contents[second] and finder.are_equal((first, second))
+    ]
+    others = [*equal_pairs(entry.group for entry in entries)]
+    if near_duplicates:
+        copies += finder.copies(np.unique(linked(len(entries), copies)))
+        # Under another label, a mirror image may be just what is to be learnt.
+        others += finder.variants(
+            np.unique(linked(len(entries), copies)),
+            lambda pair: entries[pair[0]].label == entries[pair[1]].label,
+        )
+    return linked(len(entries), copies), linked(len(entries), [*copies, *others])
 
 
-def _spool(
-    entries: Sequence[Entry], side: int, threads: int, pixels: BinaryIO, thumbnails: BinaryIO
-) -> _Decoded:
-    def attempt(entry: Entry) -> tuple[Pixels, Pixels, int] | str:
-        try:
-            image = upright(entry.origin, side)
-        except UNREADABLE as error:
-            where = entry.origin if isinstance(entry.origin, Path) else entry.name
-            return f"{where}: {cause_of(error)}".encode(errors="backslashreplace").decode()
-        packed = resized(image, side)
-        return packed, thumbnail(image), int.from_bytes(hashlib.sha256(packed.data).digest()[:8])
-
-    decoded = _Decoded([], [], [], [])
-    results = progress(in_threads(attempt, entries, threads), "packing: image", len(entries))
-    for entry, result in zip(entries, results, strict=True):
-        if isinstance(result, str):
-            decoded.unreadable.append(result)
-            continue
-        pixels.write(result[0].data)
-        thumbnails.write(result[1].data)
-        decoded.entries.append(entry)
-        decoded.shapes.append(result[0].shape[:2])
-        decoded.digests.append(result[2])
-    return decoded
-
-
-def _copies(digests: list[int], thumbnails: BinaryIO | None) -> list[tuple[int, int]]:
-    pairs = [*equal_pairs(digests)]
-    if thumbnails:
-        thumbnails.flush()
-        mapped = np.memmap(thumbnails, np.uint8, "r", shape=(len(digests), THUMBNAIL, THUMBNAIL, 3))
-        pairs += near_pairs(mapped, np.unique(np.array(digests, np.uint64), return_index=True)[1])
-    return pairs
+def _framing(spool: Spool, units: NDArray[np.int64], size: int) -> Framing:
+    tested = {unit for unit, entry in zip(units, spool.entries, strict=True) if entry.is_test}
+    one_of_each = {
+        (unit, entry.label): row
+        for row, (unit, entry) in enumerate(zip(units, spool.entries, strict=True))
+        if unit not in tested
+    }
+    training = {row: label for (_, label), row in one_of_each.items()}
+    rows = some_of_each(training, spool.contents, SAMPLED_FOR_FRAMING, least=6, most=40)
+    return Framing(spool.packed(rows), [training[row] for row in rows], size)
 
 
 def write_pack(
-    path: Path,
+    folder: Path,
     entries: Sequence[Entry],
-    side: int,
-    threads: int = 1,
-    skip_unreadable: bool = False,
-    near_duplicates: bool = True,
-) -> list[str]:
-    """Returns the files that it skipped."""
-    with TemporaryFile(dir=path.parent) as thumbnails, _pixels_of(path) as pixels:
-        entries, shapes, digests, unreadable = _spool(entries, side, threads, pixels, thumbnails)
-        if unreadable and not (skip_unreadable and entries):
+    how: Packing,
+    contents: list[int] | None = None,
+    final_sides: Sides | None = None,
+) -> Audit:
+    contents = contents or contents_of(entries, how.threads)
+    levels = training_levels(entries, contents, how.threads)
+    reading = Preprocessing(levels=levels, interpolation=how.interpolation)  # type: ignore[arg-type]
+    with Spool(folder, how.short_side, reading) as spool:
+        spool.fill(entries, contents, how.threads)
+        if spool.unreadable and not (how.skip_unreadable and spool.entries):
             advice = "Mend or move them, or set skip_unreadable (in compare, --skip-unreadable)."
-            raise unreadable_images(unreadable, advice)
-        copies = _copies(digests, thumbnails if near_duplicates else None)
-
-    with h5py.File(path, "r+", locking=False) as file:
-        file.attrs.update(format=FORMAT_VERSION, short_side=side)
-        file["shapes"] = np.array(shapes, np.int64)
-        file["digests"] = np.array(digests, np.uint64)
-        file["copies"] = linked(len(entries), copies)
-        file["units"] = linked(len(entries), [*copies, *equal_pairs(e.group for e in entries)])
-        file["is_test"] = np.array([entry.is_test for entry in entries], bool)
-        for column, texts in (
-            ("names", [entry.name for entry in entries]),
-            ("labels", [entry.label for entry in entries]),
-        ):
-            # A file name need not be valid UTF-8.
-            encoded = [text.encode(errors="backslashreplace") for text in texts]
-            file.create_dataset(column, data=encoded, dtype=h5py.string_dtype())
-    return unreadable
+            raise unreadable_images(spool.unreadable, advice)
+        copies, units = _links(spool, how.near_duplicates)
+        if final_sides:
+            spool.entries = final_sides(spool.entries, spool.contents, units.tolist())
+        framing = _framing(spool, units, how.image_size or how.short_side)
+        crop = how.image_size is None or (how.decides_crop and framing.may_crop())
+        if not crop:
+            spool.squeeze(how.image_size or how.short_side)
+        preprocessing = reading.model_copy(update={"crop": crop, "flip": framing.may_flip()})
+        with atomic(folder / PACK_FILE) as path, h5py.File(path, "w", locking=False) as file:
+            file.attrs["preprocessing"] = preprocessing.model_dump_json()
+            file["copies"], file["units"] = copies, units
+            _store(spool, file)
+    return audit(read_pack(folder), spool.unreadable, spool.remarks)
 
 
-@contextmanager
-def _pixels_of(path: Path) -> Iterator[BinaryIO]:
-    """The pixels must lie in one piece to be mapped into memory, so their total comes first."""
-    with TemporaryFile(dir=path.parent) as spool:
-        yield spool
-        with h5py.File(path, "w", locking=False) as file:
-            pixels = file.create_dataset("pixels", (spool.tell() // 3, 3), np.uint8)
-            # From the end, so that the spool shrinks as the pack grows.
-            for start in reversed(range(0, len(pixels), _PIXELS_AT_ONCE)):
-                spool.seek(3 * start)
-                rows = np.frombuffer(spool.read(), np.uint8).reshape(-1, 3)
-                pixels[start : start + len(rows)] = rows
-                spool.truncate(3 * start)
+def _store(spool: Spool, file: h5py.File) -> None:
+    file.attrs.update(format=FORMAT_VERSION, short_side=spool.side)
+    file["shapes"] = np.array(spool.shapes, np.int64)
+    file["digests"] = np.array(spool.digests, np.uint64)
+    file["contents"] = np.array(spool.contents, np.uint64)
+    file["is_test"] = np.array([entry.is_test for entry in spool.entries], bool)
+    file["thumbnails"] = spool.thumbnails
+    for column, texts in (
+        ("names", [entry.name for entry in spool.entries]),
+        ("labels", [entry.label for entry in spool.entries]),
+    ):
+        file.create_dataset(column, data=[*map(printable, texts)], dtype=h5py.string_dtype())
+    # In one piece, to be mapped into memory. From the end, so that the spool shrinks meanwhile.
+    pixels = file.create_dataset("pixels", (spool.pixels.seek(0, os.SEEK_END) // 3, 3), np.uint8)
+    for start in reversed(range(0, len(pixels), _PIXELS_AT_ONCE)):
+        spool.pixels.seek(3 * start)
+        rows = np.frombuffer(spool.pixels.read(), np.uint8).reshape(-1, 3)
+        pixels[start : start + len(rows)] = rows
+        spool.pixels.truncate(3 * start)

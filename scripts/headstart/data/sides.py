@@ -1,31 +1,19 @@
 """Which images are held out for testing, where the dataset does not say."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from headstart.data.listing import Entry
-from headstart.data.shuffling import dealt, shuffled
+from headstart.data.shuffling import shuffled
 from headstart.errors import InputError, unknown
 from headstart.study.fields import images_in
 
 TEST_SHARE = "20%"
-GROUP_HANDS = 5
 
 
-def _groups_held_out(entries: list[Entry]) -> set[int]:
-    """Whole groups with about a fifth of each class. A class keeps one group to train on."""
-    order = shuffled(len(entries), "test")
-    labels = [entries[row].label for row in order]
-    hands = dealt(labels, [entries[row].group or row for row in order], GROUP_HANDS)
-    for hand in range(GROUP_HANDS):
-        if {label for label, own in zip(labels, hands, strict=True) if own != hand} == set(labels):
-            return {row for row, own in zip(order, hands, strict=True) if own == hand}
-    raise InputError("the classes have too few groups to hold some out for testing.")
-
-
-def with_test_side(entries: list[Entry], share: str = TEST_SHARE) -> list[Entry]:
-    if any(entry.is_test for entry in entries):
-        return entries
+def with_seeded_test_side(entries: list[Entry], share: str = TEST_SHARE) -> list[Entry]:
+    """By the images' places in their class, which suits only a dataset that never changes."""
     rows_of = defaultdict(list)
     for row, entry in enumerate(entries):
         rows_of[entry.label].append(row)
@@ -35,24 +23,75 @@ def with_test_side(entries: list[Entry], share: str = TEST_SHARE) -> list[Entry]
         for place in shuffled(len(rows), "test", label)[: images_in(share, len(rows))]
         if len(rows) > 1
     }
-    if any(entry.group for entry in entries):
-        held = _groups_held_out(entries)
     return [replace(entry, is_test=row in held) for row, entry in enumerate(entries)]
 
 
-def selected(entries: list[Entry], classes: list[str] | None, limit: int | None) -> list[Entry]:
-    """Those of the named classes, and of each class at most `limit` on each side of the split."""
+def held_out(
+    labels: Sequence[str],
+    units: Sequence[Hashable],
+    contents: Sequence[int],
+    known: Sequence[bool | None],
+) -> list[bool]:
+    """Whether each is a test image. An image with a `known` side keeps it, and its unit joins it.
+    New units bring each class as near to a fifth as they can, in an order that their contents
+    fix. Every class keeps an image to train on."""
+    members = defaultdict(list)
+    for row, unit in enumerate(units):
+        members[unit].append(row)
+    is_test, new = [bool(side) for side in known], []
+    for rows in members.values():
+        sides = {known[row] for row in rows}
+        if sides == {None}:
+            new.append(rows)
+        elif True in sides:
+            for row in rows:
+                is_test[row] = known[row] is not False
+    new.sort(key=lambda rows: sum(contents[row] for row in rows) % 2**64)
+
+    sizes = Counter(labels)
+    wanted = {label: images_in(TEST_SHARE, size) for label, size in sizes.items()}
+    held = Counter(label for label, side in zip(labels, is_test, strict=True) if side)
+
+    def comes_nearer(counts: Counter[str]) -> bool:
+        gaps = (
+            (held[label] - wanted[label], more, wanted[label]) for label, more in counts.items()
+        )
+        return sum((abs(gap + more) - abs(gap)) / whole for gap, more, whole in gaps) < 0
+
+    def is_first_of_a_class(counts: Counter[str]) -> bool:
+        return not all(held[label] for label in counts)
+
+    for is_needed in (comes_nearer, is_first_of_a_class):
+        for rows in new if is_needed is comes_nearer or len(held) < len(sizes) else ():
+            counts = Counter([labels[row] for row in rows])
+            is_spared = all(held[label] + more < sizes[label] for label, more in counts.items())
+            if not is_test[rows[0]] and is_spared and is_needed(counts):
+                held.update(counts)
+                for row in rows:
+                    is_test[row] = True
+    if not held and len(members) < len(labels):
+        raise InputError(
+            "no test images can be held out: each class is one group, or copies of one picture."
+        )
+    return is_test
+
+
+def of_classes(entries: list[Entry], classes: list[str] | None) -> list[Entry]:
+    present = {entry.label for entry in entries}
+    for name in classes or []:
+        if name not in present:
+            raise unknown("class", name, sorted(present))
+    wanted = set(classes or present)
+    return [entry for entry in entries if entry.label in wanted]
+
+
+def within_limit(entries: list[Entry], limit: int | None) -> list[int]:
+    """The rows of at most `limit` images of each class, on each side."""
     rows_of = defaultdict(list)
     for row, entry in enumerate(entries):
         rows_of[entry.label, entry.is_test].append(row)
-    present = sorted({label for label, _ in rows_of})
-    for name in classes or []:
-        if name not in present:
-            raise unknown("class", name, present)
-    kept = [
+    return sorted(
         rows[place]
         for (label, _), rows in rows_of.items()
-        if classes is None or label in classes
         for place in shuffled(len(rows), "limit", label)[:limit]
-    ]
-    return [entries[row] for row in sorted(kept)]
+    )

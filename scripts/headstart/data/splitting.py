@@ -1,18 +1,23 @@
 """The split step: which packed images a task trains on, and which it is scored on."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
+from functools import lru_cache
 from itertools import compress
 from pathlib import Path
 
 import numpy as np
+from pydantic import Field
 
 from headstart.data.audit import conflicts, leaks
+from headstart.data.balance import class_weights
+from headstart.data.overlap import also_in
 from headstart.data.packed import PackedImages, read_pack
 from headstart.data.shuffling import dealt, shuffled
 from headstart.errors import InputError, at_key
 from headstart.jobs import specs
-from headstart.jobs.records import IMAGES_FILE
+from headstart.jobs.records import DECIDED_FILE, IMAGES_FILE, Decided
+from headstart.jobs.workspace import Workspace
 from headstart.storage import digest, write_text
 from headstart.study.fields import Settings, images_in
 from headstart.study.record import Record
@@ -37,6 +42,7 @@ class Split(Record):
     train: Subset  # class after class, each in its seeded order
     scored: Subset
     units: list[int]  # of the training images: those with one number stay in one fold
+    seen_by_source: list[int] = Field(default=[])  # rows that would otherwise be scored on
 
     def held_out(self, index: int, count: int) -> list[bool]:
         """For each training image. Every fold has about the same share of each class."""
@@ -99,8 +105,8 @@ def _classes(pack: PackedImages, train: dict[str, list[int]]) -> list[str]:
             cause = "."
             if any(label == name for label in compress(pack.labels, ~pack.is_test)):
                 cause = (
-                    ", once the copies and group-mates of other images are left out. If its images "
-                    "only look alike, set the dataset's duplicates to exact."
+                    ", once the copies and group-mates of test images, and copies with different "
+                    "labels, are left out."
                 )
             raise InputError(f"the class '{name}' has only test images{cause}")
     if len(classes) < 2:
@@ -108,7 +114,8 @@ def _classes(pack: PackedImages, train: dict[str, list[int]]) -> list[str]:
     return classes
 
 
-def make_split(job: specs.Split, pack: PackedImages) -> Split:
+def make_split(job: specs.Split, pack: PackedImages, seen: Container[int] = ()) -> Split:
+    """`seen` are the rows that a source has learnt from."""
     train, test = _sides(pack)
     classes = _classes(pack, train)
     available, scored = {}, {}
@@ -140,6 +147,13 @@ def make_split(job: specs.Split, pack: PackedImages) -> Split:
     held_out = _apart_from(pack, chosen, scored.values())
     if not any(held_out):
         raise InputError(f"these classes have no {job.score_on} images to score on.")
+    seen_by_source = [row for rows in held_out for row in rows if row in seen]
+    held_out = [[row for row in rows if row not in seen] for rows in held_out]
+    if not any(held_out):
+        raise InputError(
+            f"a source is pretrained on all {len(seen_by_source):,} of its {job.score_on} images, "
+            "or on their copies, so none is left to score on. Take them out of its dataset."
+        )
     train_images = _subset(chosen)
     return Split(
         score_on=job.score_on,
@@ -147,12 +161,35 @@ def make_split(job: specs.Split, pack: PackedImages) -> Split:
         train=train_images,
         scored=_subset(held_out),
         units=pack.units[train_images.rows].tolist(),
+        seen_by_source=seen_by_source,
     )
 
 
+@lru_cache(maxsize=64)
+def _seen(folder: Path, other_folder: Path, source_split: str, _written: object) -> frozenset[int]:
+    """Remembered, since every seed and SPC asks. Validation images choose the best epoch."""
+    other = read_pack(other_folder)
+    learnt = make_split(specs.Split.model_validate_json(source_split), other)
+    rows = learnt.train.rows + learnt.scored.rows * (learnt.score_on == "validation")
+    return frozenset(np.flatnonzero(also_in(read_pack(folder), other, rows)).tolist())
+
+
+def split_of(job: specs.Split, workspace: Workspace) -> tuple[Split, PackedImages]:
+    folder, seen = workspace.folder(job.pack), set[int]()
+    for source in job.of_sources:
+        folders = folder.absolute(), workspace.folder(source.pack).absolute()
+        written = tuple(each.stat().st_mtime_ns for each in folders)
+        seen |= _seen(*folders, source.model_dump_json(), written)
+    return make_split(job, pack := read_pack(folder), seen), pack
+
+
 def split(job: specs.Split, context: specs.Context, folder: Path) -> None:
-    pack = read_pack(context.workspace.folder(job.pack))
     with at_key(f"dataset '{job.dataset}'"):
-        made = make_split(job, pack)
+        made, pack = split_of(job, context.workspace)
     made.write(folder / SPLIT_FILE)
     write_text(folder / IMAGES_FILE, made.fingerprint(pack))
+    Decided(
+        flip=pack.preprocessing.flip,
+        crop=pack.preprocessing.crop,
+        balance=any(class_weights(part.labels) is not None for part in (made.train, made.scored)),
+    ).write(folder / DECIDED_FILE)

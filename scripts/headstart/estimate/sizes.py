@@ -9,8 +9,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from PIL import Image
 
-from headstart.data.decoding import UNREADABLE, Pixels, decode
-from headstart.data.packing import entries_of
+from headstart.data.decoding import UNREADABLE, Origin, decode
+from headstart.data.packing import listing_of
+from headstart.data.sides import with_seeded_test_side, within_limit
 from headstart.errors import InputError
 from headstart.jobs.specs import Pack, Split
 from headstart.jobs.workspace import Workspace
@@ -32,7 +33,7 @@ class PackSize:
         return sum(self.train) + self.test
 
 
-def decoding_cost(origins: list[Path | Pixels], side: int) -> tuple[float, float]:
+def decoding_cost(origins: list[Origin], side: int) -> tuple[float, float]:
     started, sizes = time.perf_counter(), []
     for origin in origins:
         try:
@@ -63,7 +64,9 @@ def pack_size(job: Pack, side: int, workspace: Workspace) -> PackSize:
             f"the size of the dataset '{job.dataset}' is unknown until it is downloaded. "
             "Run the study with --until download first."
         )
-    entries = entries_of(job, workspace)
+    (entries, _), has_tests = listing_of(job, workspace)
+    entries = entries if has_tests else with_seeded_test_side(entries)  # as many as packing takes
+    entries = [entries[row] for row in within_limit(entries, job.limit)]
     train = Counter(entry.label for entry in entries if not entry.is_test)
     sample = [entry.origin for entry in entries[:: max(1, len(entries) // SAMPLE)]]
     return PackSize(

@@ -1,6 +1,7 @@
 """Testing a finished model, and storing it with what the report tells of it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -23,42 +24,47 @@ BINS = 10
 
 def tested(classifier: Classifier, images: ImageSet) -> Evaluation:
     batches = images.centred_for(classifier.largest_size, "testing")
-    return Evaluation(
-        torch.cat([classifier(batch.images) for batch in batches]).cpu(), images.labels
-    )
+    logits = torch.cat([classifier(batch.images) for batch in batches]).cpu()
+    return Evaluation(logits, images.labels, images.class_weights)
 
 
-def _variance_of_sum(values: Tensor, target: Images) -> float:
+def _units(target: Images) -> np.ndarray:
     """A group's images, or a picture's copies, are one draw."""
-    units = np.unique(target.pack.units[target.split.scored.rows], return_inverse=True)[1]
-    return float(np.square(np.bincount(units, (values - values.mean()).numpy())).sum())
+    return np.unique(target.pack.units[target.split.scored.rows], return_inverse=True)[1]
 
 
-def _right(result: Evaluation) -> Tensor:
-    return (result.predicted == result.labels).double()
+def _variance_of_mean(values: Tensor, weights: Tensor, target: Images) -> float:
+    shares = weights / weights.sum()
+    pulls = shares * (values - shares @ values)
+    return float(np.square(np.bincount(_units(target), pulls.numpy())).sum())
+
+
+def _worth_in_images(weights: np.ndarray) -> float:
+    """How many images of one weight would be as certain (Kish, 1965)."""
+    return float(weights.sum() ** 2 / np.square(weights).sum())
 
 
 def accuracy_estimate(result: Evaluation, target: Images) -> Estimate:
     """Wilson's interval, for as many independent images as would be as certain."""
     from scipy.stats import binomtest
 
-    right = _right(result)
-    share, grouped = float(right.mean()), _variance_of_sum(right, target)
-    count = len(set(target.pack.units[target.split.scored.rows]))
-    if grouped:
-        count = max(1, min(len(right), round(len(right) ** 2 * share * (1 - share) / grouped)))
+    share, weights = min(1.0, result.weighted_accuracy / 100), result.weights
+    worth = _worth_in_images(np.bincount(_units(target), weights.numpy()))
+    if 0 < result.right.sum() < len(weights):
+        variance = _variance_of_mean(result.right, weights, target)
+        worth = min(_worth_in_images(weights.numpy()), share * (1 - share) / max(variance, 1e-12))
+    count = max(1, round(worth))
     low, high = binomtest(round(share * count), count).proportion_ci(method="wilson")
     return Estimate(value=100 * share, low=100 * min(low, share), high=100 * max(high, share))
 
 
 def paired_gain(result: Evaluation, baseline: Evaluation, target: Images) -> Estimate:
     """With Agresti and Min's half an image in each cell: few disagreements are no certainty."""
-    gains = _right(result) - _right(baseline)
-    centre = float(gains.sum()) / (count := len(gains) + 2)
-    half = Z * (_variance_of_sum(gains, target) + 1) ** 0.5 / count
-    return Estimate(
-        value=100 * float(gains.mean()), low=100 * (centre - half), high=100 * (centre + half)
-    )
+    gains, weights = result.right - baseline.right, result.weights
+    gain, count = float(weights @ gains / weights.sum()), _worth_in_images(weights.numpy())
+    centre = gain * count / (count + 2)
+    half = Z * (count**2 * _variance_of_mean(gains, weights, target) + 1) ** 0.5 / (count + 2)
+    return Estimate(value=100 * gain, low=100 * (centre - half), high=100 * (centre + half))
 
 
 def _mistakes(logits: Tensor, labels: Tensor, rows: Sequence[int], among: Tensor) -> list[Mistake]:
@@ -76,17 +82,26 @@ def _mistakes(logits: Tensor, labels: Tensor, rows: Sequence[int], among: Tensor
     ]
 
 
-def doubted(logits: Tensor, labels: Tensor, rows: Sequence[int]) -> list[Mistake]:
-    """Training images that are likely mislabelled, by calibrated logits from held-out folds."""
-    odds = logits.softmax(1)
-    own = odds.gather(1, labels[:, None])[:, 0]
-    return _mistakes(logits, labels, rows, odds.amax(1) > (DOUBTED_ODDS * own).clamp(min=0.5))
+def doubted(held_out: Evaluation, rows: Sequence[int]) -> list[Mistake]:
+    """Training images that are likely mislabelled, by calibrated logits from held-out folds. The
+    doubt must stand both if all classes are equally common and at their training frequencies."""
+    logits, labels = held_out.logits, held_out.labels
+    frequencies = labels.bincount(minlength=logits.shape[1]).clamp(min=1).log()
+    other_view = logits - frequencies if held_out.class_weights is None else logits + frequencies
+
+    def is_doubted(odds: Tensor) -> Tensor:
+        given = odds.gather(1, labels[:, None])[:, 0]
+        return odds.amax(1) > (DOUBTED_ODDS * given).clamp(min=0.5)
+
+    among = is_doubted(logits.softmax(1)) & is_doubted(other_view.softmax(1))
+    return _mistakes(logits, labels, rows, among)
 
 
 def calibration_error(result: Evaluation) -> float:
     """In points: how far confidence is from accuracy, over bins of confidence."""
     bins = (result.confidence * BINS).long().clamp(max=BINS - 1)
-    return 100 * float(bins.bincount(result.confidence - _right(result)).abs().sum()) / len(bins)
+    gaps = bins.bincount(result.weights * (result.confidence - result.right))
+    return 100 * float(gaps.abs().sum() / result.weights.sum())
 
 
 def keep_model(
@@ -96,9 +111,10 @@ def keep_model(
     split, everything = target.split, torch.ones_like(result.labels, dtype=torch.bool)
     card = ModelCard(
         classes=split.classes,
-        short_side=int(target.pack.shapes[0].min()),
+        short_side=target.pack.short_side,
         image_size=target.size,
         precision="bfloat16" if target.precision == torch.bfloat16 else "float32",
+        preprocessing=target.pack.preprocessing.model_copy(update={"flip": target.recipe.flip}),
         members=[member.card for member in classifier.members if isinstance(member, Member)],
     )
     classifier.save(folder, card)
@@ -106,7 +122,8 @@ def keep_model(
         classes=split.classes,
         n_train=len(split.train.rows),
         scored_on=split.score_on,
-        accuracy=accuracy_estimate(result, target),
+        accuracy=accuracy_estimate(replace(result, class_weights=None), target),
+        class_average=None if result.class_weights is None else accuracy_estimate(result, target),
         balanced_accuracy=result.balanced_accuracy,
         calibration_error=calibration_error(result),
         labels=result.labels.tolist(),

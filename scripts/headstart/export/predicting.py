@@ -1,6 +1,8 @@
 """Labelling images with an exported model."""
 
+import logging
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -13,15 +15,27 @@ from pydantic import ValidationError
 from safetensors import SafetensorError
 
 from headstart.data.batches import centred_at_once
-from headstart.data.decoding import UNREADABLE, Pixels, cause_of, decode, in_threads
+from headstart.data.decoding import (
+    UNREADABLE,
+    Pixels,
+    cause_of,
+    in_threads,
+    read,
+    read_as_format_1,
+    resized,
+    squeezed,
+)
+from headstart.data.remarks import remarked
 from headstart.errors import InputError, unreadable_images
 from headstart.jobs.fingerprints import files_below
+from headstart.jobs.model_folder import OUTDATED, OUTDATED_FILE
 from headstart.models.classifier import Classifier
 from headstart.study.card import MODEL_FILE, ModelCard
 from headstart.study.recipe import Recipe
 from headstart.training.device import keep_freed_memory, precision
 
 Picture = str | os.PathLike[str] | Image.Image
+_log = logging.getLogger("headstart")
 
 
 class Prediction(NamedTuple):
@@ -52,6 +66,8 @@ class Model:
         except (OSError, ValidationError, SafetensorError, KeyError, RuntimeError) as error:
             cause = str(error).splitlines()[0]
             raise InputError(f"{folder} is not a whole headstart model: {cause}") from None
+        if (folder / OUTDATED_FILE).exists():
+            _log.warning("%s: %s", folder, OUTDATED)
         has_gpu = torch.cuda.is_available()
         self.device = torch.device(("cuda" if has_gpu else "cpu") if device == "auto" else device)
         # A machine without fast bfloat16 uses float32, which changes a few close calls at most.
@@ -62,24 +78,36 @@ class Model:
     def classes(self) -> list[str]:
         return self.card.classes
 
-    def _crop(self, origin: Path | Image.Image) -> tuple[str, Pixels | str]:
-        name, size = str(origin) if isinstance(origin, Path) else "", self.card.image_size
+    def _square(self, origin: Path | Image.Image) -> tuple[str, Pixels | None, str]:
+        """The image's name, its pixels if it could be read, and a remark or else the cause."""
+        name, card = str(origin) if isinstance(origin, Path) else "", self.card
+        size, preprocessing = card.image_size, card.preprocessing
         try:
-            pixels = decode(origin, self.card.short_side)
+            if card.format == 1:
+                picture = read_as_format_1(origin, card.short_side)
+            else:
+                picture = read(origin, card.short_side, preprocessing.levels)
         except UNREADABLE as error:
-            return name, cause_of(error)
+            return name, None, cause_of(error)
+        pixels = resized(picture.image, card.short_side, preprocessing.interpolation)
         top, left = ((side - size) // 2 for side in pixels.shape[:2])
-        return name, pixels[top : top + size, left : left + size]
+        centre = pixels[top : top + size, left : left + size]
+        return name, centre if preprocessing.crop else squeezed(pixels, size), picture.remark
 
     def stream(self, images: Iterable[Picture], unreadable: list[str]) -> Iterator[Prediction]:
         """Holds only a batch at a time. Files that it cannot read are added to `unreadable`."""
 
         def readable() -> Iterator[tuple[str, Pixels]]:
-            for name, crop in in_threads(self._crop, _each_image(images), torch.get_num_threads()):
-                if isinstance(crop, str):
-                    unreadable.append(f"{name}: {crop}")
-                else:
-                    yield name, crop
+            remarks, threads = defaultdict(list), torch.get_num_threads()
+            for name, pixels, remark in in_threads(self._square, _each_image(images), threads):
+                if pixels is None:
+                    unreadable.append(f"{name}: {remark}")
+                    continue
+                if remark:
+                    remarks[remark].append(name or "one given as pixels")
+                yield name, pixels
+            for remark, names in remarks.items():
+                _log.warning(remarked(remark, names))
 
         keep_freed_memory()
         size = max(self.card.image_size, self.classifier.largest_size)

@@ -4,24 +4,36 @@ import re
 import shutil
 from pathlib import Path
 
+from headstart.data.remarks import first_few
 from headstart.jobs.drawn import Publish
+from headstart.jobs.model_folder import README_FILE, replacing
 from headstart.jobs.records import OUTCOME_FILE, Outcome
 from headstart.jobs.specs import Context
 from headstart.storage import atomic, write_text
 from headstart.study.card import MODEL_FILE, ONNX_FILE, WEIGHTS_FILE, ModelCard
 
+MOST_NAMED = 20  # classes
 ONNX_CHECKED_ON = 5  # images
 
 
 def findings(outcome: Outcome) -> list[str]:
-    accuracy, gain = outcome.accuracy, outcome.gain
+    accuracy, gain = outcome.class_average or outcome.accuracy, outcome.gain
     images = f"{len(outcome.labels):,} {outcome.scored_on} images"
+    expected = (
+        f"{accuracy.value:.1f}% (95% interval {accuracy.low:.1f} to {accuracy.high:.1f}, from "
+        f"{images})"
+    )
     lines = [
         f"Winner: {outcome.winner}.",
-        f"Accuracy to expect: {accuracy.value:.1f}% (95% interval {accuracy.low:.1f} to "
-        f"{accuracy.high:.1f}, from {images}). "
-        f"Averaged by class: {outcome.balanced_accuracy:.1f}%.",
+        f"Accuracy to expect, averaged by class: {expected}. Over all images: "
+        f"{outcome.accuracy.value:.1f}%."
+        if outcome.class_average
+        else f"Accuracy to expect: {expected}. Averaged by class: {outcome.balanced_accuracy:.1f}%.",
     ]
+    pairs = zip(outcome.labels, outcome.predicted, strict=True)
+    if missed := set(outcome.labels) - {label for label, given in pairs if label == given}:
+        names = first_few([f"'{outcome.classes[label]}'" for label in sorted(missed)], MOST_NAMED)
+        lines.append(f"Never found among the {outcome.scored_on} images: {names}.")
     if gain:
         word = "better" if gain.low > 0 else "worse" if gain.high < 0 else "too close to tell"
         lines.append(
@@ -40,9 +52,11 @@ def _as_text(text: str) -> str:
 def model_card(name: str, card: ModelCard, outcome: Outcome, onnx_gap: float | None) -> str:
     unknown = "not recorded: see the terms of its weights, or of the images that it learnt from"
     sources = {own.source.model: own.source.licence or unknown for own in card.members}
-    size = card.image_size
+    size, preprocessing = card.image_size, card.preprocessing
+    framed = "cropped to its central" if preprocessing.crop else "squeezed whole, bilinearly, into"
+    ranges = "".join(f"{sentence} " for sentence in preprocessing.levels_in_words())
     onnx = (
-        f"\n`{ONNX_FILE}` takes such crops as uint8, images × {size} × {size} × 3, and gives the "
+        f"\n`{ONNX_FILE}` takes such squares as uint8, images × {size} × {size} × 3, and gives the "
         f"classes' probabilities. Under onnxruntime they were within {onnx_gap:.0e} of torch's.\n"
         if onnx_gap is not None
         else ""
@@ -69,8 +83,9 @@ images like those: any other image still gets one of these classes.
 
 or, in Python, `headstart.load(THIS_FOLDER).predict(IMAGES)`. Neither needs a network.
 
-An image is turned upright and into RGB, resized bilinearly to a short side of \
-{card.short_side} px, and cropped to its central {size} × {size}. `model.json` has these \
+An image is turned upright and into RGB, resized to a short side of {card.short_side} px \
+({preprocessing.interpolation}), and {framed} {size} × {size}. {ranges}Training \
+{"was allowed" if preprocessing.flip else "was not allowed"} to mirror its images. `model.json` has these \
 settings, and the means and deviations that the model applies itself.
 {onnx}
 ## Sources and licences
@@ -105,12 +120,12 @@ def _export_onnx(job: Publish, context: Context, card: ModelCard, folder: Path) 
 def publish(job: Publish, context: Context) -> None:
     workspace = context.workspace
     made, folder = workspace.folder(job.made_by), workspace.model
-    for name in (WEIGHTS_FILE, MODEL_FILE):
-        with atomic(folder / name) as unfinished:
-            shutil.copyfile(made / name, unfinished)
     card, outcome = ModelCard.read(made / MODEL_FILE), Outcome.read(made / OUTCOME_FILE)
-    (folder / ONNX_FILE).unlink(missing_ok=True)
-    gap = _export_onnx(job, context, card, folder) if job.onnx else None
-    write_text(folder / "README.md", model_card(workspace.results.name, card, outcome, gap))
+    with replacing(folder) as new:
+        for name in (WEIGHTS_FILE, MODEL_FILE):
+            with atomic(new / name) as unfinished:
+                shutil.copyfile(made / name, unfinished)
+        gap = _export_onnx(job, context, card, new) if job.onnx else None
+        write_text(new / README_FILE, model_card(workspace.results.name, card, outcome, gap))
     places = [f"Report: {workspace.results / 'report.html'}", f"Model: {folder}"]
     write_text(workspace.summary, "\n".join([*findings(outcome), *places, ""]))

@@ -12,6 +12,7 @@ from headstart.jobs.specs import Cell, Context, Refit
 from headstart.models.classifier import Classifier, Member
 from headstart.study.declarations import declaration
 from headstart.study.inputs import BEST
+from headstart.training.evaluation import Evaluation
 from headstart.training.snapshot import Snapshot
 from headstart.transfer.finetuning import Candidate, CheckpointFits, Trained
 from headstart.transfer.target import Target
@@ -42,12 +43,13 @@ def refit(job: Refit, context: Context, folder: Path) -> None:
     logits, labels = (
         torch.cat([getattr(r, part) for r in results]) for part in ("logits", "labels")
     )
-    scale, _ = calibrated(logits, labels)
+    weights = target.train.class_weights
+    calibration = calibrated(logits, labels, weights)
     network = trained("all", target.train[[0]]).student.frozen()
-    classifier = Classifier(
-        [Member(network)], scale * network.head.weight, scale * network.head.bias
-    )
+    weight, bias = calibration.scale * network.head.weight, calibration.of(network.head.bias)
+    classifier = Classifier([Member(network)], weight, bias)
 
+    rows = [row for fold in held for row in fold.rows]
     tried = [
         Tried(what=_in_words(e.cell, name), accuracy=own.cv_accuracy, images=len(labels))
         for own, e, name in choices
@@ -61,7 +63,7 @@ def refit(job: Refit, context: Context, folder: Path) -> None:
         cell=entry.cell.model_dump(include={"experiment", "target", "source", "variant", "method"})
         | {"checkpoint": checkpoint},
         tried=tried,
-        suspects=doubted(scale * logits, labels, [row for own in held for row in own.rows]),
+        suspects=doubted(Evaluation(calibration.of(logits), labels, weights), rows),
     )
 
 

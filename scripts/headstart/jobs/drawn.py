@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from headstart.jobs.model_folder import README_FILE
 from headstart.jobs.specs import Cell, Job
 from headstart.jobs.workspace import JobId, Workspace
 from headstart.study.card import MODEL_FILE, ONNX_FILE, WEIGHTS_FILE
@@ -43,10 +44,13 @@ class Result(Job):
 
     def stamp(self, workspace: Workspace) -> Path:
         """An empty file whose name says which job made the files that are there now."""
-        return workspace.results / "work" / "stamps" / self.name / self.id.rpartition("-")[2]
+        return workspace.stamps / self.name / self.id.rpartition("-")[2]
 
     def outputs(self, workspace: Workspace) -> list[Path]:
         return [*self.files(workspace), self.stamp(workspace)]
+
+    def is_current(self, workspace: Workspace) -> bool:
+        return all(path.exists() for path in self.outputs(workspace))
 
 
 class Collect(Result):
@@ -129,8 +133,13 @@ class Publish(Result):
         yield from (self.made_by, self.pack if self.onnx else None)
 
     def files(self, workspace: Workspace) -> list[Path]:
-        names = [WEIGHTS_FILE, MODEL_FILE, "README.md", *[ONNX_FILE] * self.onnx]
-        return [*(workspace.model / name for name in names), workspace.summary]
+        """Not the model's own, since Snakemake deletes a job's outputs before it starts."""
+        return [workspace.summary]
+
+    def is_current(self, workspace: Workspace) -> bool:
+        names = [WEIGHTS_FILE, MODEL_FILE, README_FILE, *[ONNX_FILE] * self.onnx]
+        is_whole = all((workspace.model / name).exists() for name in names)
+        return is_whole and super().is_current(workspace)
 
 
 class Report(Result):

@@ -29,6 +29,8 @@ _BATCH_SETTINGS = {
     "resize",
     "shift",
     "flip",
+    "crop",
+    "balance",
     "precision",
     "rescale",
 }
@@ -70,6 +72,7 @@ class Grid:
         self.counts: dict[str, Counts] = {}  # roughly, of the users' folders, by fingerprint
         self._fingerprints: dict[object, str] = {}
         self._packs: dict[object, JobId] = {}
+        self._of_sources: dict[str, list[specs.Split]] = {}
         self._variants = {name: own.variants() for name, own in study.experiments.items()}
 
     def add(self, job: SomeJob) -> SomeJob:
@@ -115,7 +118,8 @@ class Grid:
 
     def _pack(self, name: str, recipe: Recipe, weights: JobId | None = None) -> JobId:
         dataset, size = self.study.dataset(name), recipe.image_size
-        key = (name, size, recipe.resize, None if size else weights)
+        crop = recipe.stated_crop
+        key = (name, size, recipe.resize, crop, None if size else weights)
         if key not in self._packs:
             job = specs.Pack(
                 dataset=name,
@@ -127,6 +131,8 @@ class Grid:
                 skip_unreadable=dataset.skip_unreadable,
                 duplicates=dataset.duplicates,
                 short_side=short_side(size, recipe.resize) if size else None,
+                crop=crop,
+                image_size=None if crop else size,
                 sized_for=None if size else weights,
             )
             self._packs[key] = self.add(job).id
@@ -169,6 +175,15 @@ class Grid:
         )
         return self.add(job)
 
+    def _learnt_from(self, experiment: str) -> list[specs.Split]:
+        """For all of an experiment's sources, so that they are all scored on the same images."""
+        if experiment not in self._of_sources:
+            sources = (self.source(name, 0) for name in self.study.experiments[experiment].sources)
+            names = {source.split for source in sources if isinstance(source, specs.Pretrain)}
+            splits = [self.jobs[name] for name in sorted(names)]
+            self._of_sources[experiment] = [s for s in splits if isinstance(s, specs.Split)]
+        return self._of_sources[experiment]
+
     def transfer(self, point: Point) -> specs.Transfer:
         """What all jobs at a point have in common. It is not itself a job to run."""
         experiment = self.study.experiments[point.experiment]
@@ -182,6 +197,7 @@ class Grid:
             spc=point.spc,
             seed=0 if point.spc == ALL else point.seed,
             score_on=experiment.score_on,
+            of_sources=self._learnt_from(point.experiment),
         )
         return specs.Transfer(
             source=source.id,
@@ -241,7 +257,7 @@ class Grid:
         return cells
 
     def search(self, compare: Compare) -> specs.Search:
-        pack = self._pack(compare.target, Recipe(image_size=compare.image_size))
+        pack = self._pack(compare.target, Recipe(image_size=compare.image_size, crop=compare.crop))
         split = specs.Split(
             dataset=compare.target, pack=pack, spc=compare.spc, seed=0, score_on="test"
         )
@@ -249,7 +265,9 @@ class Grid:
             sources={name: self.source(name, 0).id for name in compare.sources},
             pack=pack,
             split=self.add(split).id,
-            **compare.model_dump(include={"image_size", "minutes", "max_parameters"}),
+            **compare.model_dump(
+                include={"spc", "image_size", "minutes", "max_parameters", "balance", "flip"}
+            ),
         )
         return self.add(job)
 

@@ -8,6 +8,8 @@ from headstart.study.fields import Settings
 from headstart.study.record import Record
 
 JOB_FILE = "job.json"
+FINDINGS_FILE = "findings.txt"  # a pack's: what it read, in sentences
+DECIDED_FILE = "decided.json"  # a split's: the values of the settings that a recipe leaves open
 IMAGES_FILE = "images.txt"  # a split's: the fingerprint of its images, with their labels
 
 
@@ -20,13 +22,21 @@ class Finished(Record):
     settings: dict[str, Any]
 
 
+class Decided(Record):
+    """What a split's images make of the settings that a recipe leaves at their defaults."""
+
+    flip: bool
+    crop: bool
+    balance: bool  # False where the classes are equal, and it would change nothing
+
+
 class FoldScore(Record):
     """One candidate's result on one held-out fold."""
 
     alpha: float
     tuning: str = ""
-    images: int
-    correct: int
+    images: float  # with unequal classes, each counts by its class's weight
+    correct: float
     loss: float
 
 
@@ -63,6 +73,11 @@ class Fit(Record):
     right: str  # those of them that it got right
     units: list[int] = Field(default=[])  # by scored row in order, if some are in one group
     unequal: bool = False  # whether the scored classes differ much in size
+    classes: str = (
+        ""  # by scored row in order, as data.bits encodes them, if the class average leads
+    )
+    never_found: list[str] = Field(default=[])  # the classes of which it got no image right
+    seen_by_source: int = 0  # images that were not scored, since a source had learnt from them
 
 
 class Choice(Record):
@@ -142,6 +157,7 @@ class Outcome(Record):
     scored_on: str
     accuracy: Estimate
     balanced_accuracy: float
+    class_average: Estimate | None = None  # where it leads; the gain is then in it too
     calibration_error: float
     baseline: str | None = None
     gain: Estimate | None = None

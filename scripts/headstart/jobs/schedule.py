@@ -45,6 +45,9 @@ class Schedule:
         self.on_gpu = study.device != "cpu" if self.on_cluster else bool(self.gpus)
         self._requests = Requests(plan.jobs, plan.counts, study.threads, self.on_gpu)
 
+        if plan.model and not plan.is_done(plan.model):
+            # Snakemake would not miss the model's own files.
+            plan.model.stamp(self.workspace).unlink(missing_ok=True)
         wanted = self._wanted(targets)
         plan.check_only([result.name for result in wanted or []])
         self._by_rule = by_rule or wanted is None
@@ -168,6 +171,10 @@ class Schedule:
                 self._discard(name)
         if redone:
             shutil.rmtree(self.workspace.essences, ignore_errors=True)
+        for result in self.plan.results:
+            if redone.intersection(result.needs):
+                redone.add(result.id)
+                self.plan.withdraw(result)
 
     def _discard(self, name: JobId) -> None:
         """Renamed first, so that a kill cannot leave half of a finished folder."""

@@ -17,7 +17,7 @@ from headstart.study.catalogue import RemoteFile
 from headstart.study.experiment import Selecting
 from headstart.study.fields import Settings
 from headstart.study.labels import Columns
-from headstart.study.recipe import Disentangling, Recipe
+from headstart.study.recipe import AUTO, Disentangling, Recipe, Switch
 
 # Raise when the training loop's, the augmentation's or an architecture's numbers change.
 TRAINING_VERSION = 2
@@ -98,7 +98,7 @@ class Weights(Job):
 class Pack(Job):
     step = "pack"
     runner = "headstart.data.packing:pack"
-    version = 2
+    version = 3
     not_fingerprinted = frozenset({"dataset", "path"})
 
     dataset: str
@@ -113,6 +113,8 @@ class Pack(Job):
     skip_unreadable: bool = False
     duplicates: str = "near"
     short_side: int | None = None
+    crop: bool | None = None  # None leaves it to the training images
+    image_size: int | None = None  # to which they are squeezed, if they are not cropped
     sized_for: JobId | None = None  # weights whose own input size sets the short side
 
     @property
@@ -128,7 +130,7 @@ class Split(Job):
     runner = "headstart.data.splitting:split"
     waits_for_check = True  # which reports an impossible split once, not for each seed
     bundled_as = "splits"
-    not_fingerprinted = frozenset({"dataset"})
+    not_fingerprinted: ClassVar[Any] = {"dataset": True, "of_sources": {"__all__": {"dataset"}}}
 
     dataset: str
     pack: JobId
@@ -136,13 +138,14 @@ class Split(Job):
     seed: int
     score_on: Literal["test", "unused", "validation"]
     validation: str | None = None
+    of_sources: list["Split"] = Field(default=[])  # whose images are not scored on
 
     @property
     def label(self) -> str:
         return f"spc{self.spc}-seed{self.seed}"
 
     def _reads(self) -> Iterator[JobId | None]:
-        yield self.pack
+        yield from (split.pack for split in (self, *self.of_sources))
 
 
 class Pretrain(Job):
@@ -302,7 +305,7 @@ class Check(Job):
 
     def _reads(self) -> Iterator[JobId | None]:
         yield from (use.weights for use in self.models)
-        yield from (use.split.pack for use in self.splits)
+        yield from (need for use in self.splits for need in use.split.needs)
 
 
 class Cell(Settings):
@@ -322,15 +325,18 @@ class Cell(Settings):
 class Search(Job):
     step = "search"
     runner = "headstart.search.searching:search"
-    version = (1, TRAINING_VERSION)
+    version = (2, TRAINING_VERSION)
     trains = True
 
     sources: dict[str, JobId]
     pack: JobId
     split: JobId
+    spc: str
     image_size: int
     minutes: float
     max_parameters: float | None = None
+    balance: bool = True
+    flip: Switch = AUTO
 
     def _reads(self) -> Iterator[JobId | None]:
         yield from (*self.sources.values(), self.pack, self.split)
@@ -344,6 +350,7 @@ class Entrant(Settings):
 class Refit(Job):
     step = "refit"
     runner = "headstart.export.refitting:refit"
+    version = 2
     trains = True
 
     entries: list[Entrant]

@@ -8,11 +8,15 @@ of them trains.
 import json
 import shutil
 from pathlib import Path
+from typing import Any
 
-from headstart.jobs.records import IMAGES_FILE, JOB_FILE, Finished
+from headstart.jobs.records import DECIDED_FILE, IMAGES_FILE, JOB_FILE, Decided, Finished
 from headstart.jobs.specs import Job
 from headstart.jobs.workspace import JobId, Workspace
 from headstart.storage import digest, write_text
+
+# Left out of an essence, so that the jobs of that format are still found.
+_IN_FORMAT_1 = {"flip": True, "crop": True, "balance": False}
 
 
 def _stands_for(need: JobId, workspace: Workspace) -> str:
@@ -23,10 +27,25 @@ def _stands_for(need: JobId, workspace: Workspace) -> str:
     return Finished.read(workspace.folder(need) / JOB_FILE).essence or need
 
 
+def _settle(settings: Any, workspace: Workspace) -> None:
+    """Puts what the images decided into each recipe, so that stating it changes nothing."""
+    if isinstance(settings, dict) and {"recipe", "split"} <= settings.keys():
+        decided = Decided.read(workspace.folder(settings["split"]) / DECIDED_FILE)
+        for recipe in (settings["recipe"], *settings.get("tunings", {}).values()):
+            recipe.pop("crop", None)
+            flip, balance = recipe.pop("flip", decided.flip), recipe.pop("balance", True)
+            settled = {"flip": flip, "crop": decided.crop, "balance": balance and decided.balance}
+            recipe |= {key: value for key, value in settled.items() if value != _IN_FORMAT_1[key]}
+    elif isinstance(settings, dict | list):
+        for part in settings.values() if isinstance(settings, dict) else settings:
+            _settle(part, workspace)
+
+
 def essence_of(job: Job, workspace: Workspace) -> str | None:
     if not job.trains:
         return None
-    text = json.dumps([job.step, *job.fingerprinted], sort_keys=True)
+    _settle(settings := [job.step, *job.fingerprinted], workspace)
+    text = json.dumps(settings, sort_keys=True)
     for need in job.needs:
         text = text.replace(need, _stands_for(need, workspace))
     return digest(text)

@@ -49,6 +49,14 @@ class Workspace(Settings):
         return self.results / "work" / "essences"
 
     @property
+    def stamps(self) -> Path:
+        return self.results / "work" / "stamps"
+
+    @property
+    def sides(self) -> Path:
+        return self.results / "work" / "sides"
+
+    @property
     def model(self) -> Path:
         return self.results / "model"
 
@@ -70,5 +78,9 @@ class Workspace(Settings):
         return sorted(path.read_text(encoding="utf-8") for path in self.problems.glob("[!.]*"))
 
 
+def workspace_named(name: str, data_dir: str = "data") -> Workspace:
+    return Workspace(results=Path("results", name), data=Path(data_dir).expanduser())
+
+
 def workspace_of(study: "Study") -> Workspace:
-    return Workspace(results=Path("results", study.name), data=Path(study.data_dir).expanduser())
+    return workspace_named(study.name, study.data_dir)

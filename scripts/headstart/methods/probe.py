@@ -17,5 +17,6 @@ class Probe(Method):
 
     def student(self, alpha: float) -> Network:
         task, student = self.task, super().student(alpha)
-        student.head = linear_probe(task.features, task.images.labels, task.classes, alpha)
+        labels, weights = task.images.labels, task.images.class_weights
+        student.head = linear_probe(task.features, labels, task.classes, alpha, weights)
         return student.requires_grad_(True)

@@ -59,6 +59,8 @@ def alpha_sweep(job: DrawFigure, workspace: Workspace) -> Figure:
             axes.scatter(x, y, marker="x", color="black", zorder=3, label="A fit that diverged")
         scales = sorted(swept["alpha_scale"].unique())
         axes.set_xticks(np.log10(scales), [f"×{scale:g}" for scale in scales])
-        axes.set(xlabel="Alpha, relative to the method's chosen one", ylabel="Accuracy (%)")
+        axes.set(
+            xlabel="Alpha, relative to the method's chosen one", ylabel=summaries.measure(fits)
+        )
     legend_below(figure, heading=BARS)
     return figure

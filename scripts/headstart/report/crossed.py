@@ -35,7 +35,9 @@ def heat_map(job: DrawFigure, workspace: Workspace) -> Figure:
         grid = grid[sorted(grid.columns, key=lambda c: float("inf") if c == BEST else int(c))]
         size = min(7.0, 110 / len(grid.columns))
         cells = {"annot": True, "fmt": ".1f", "annot_kws": {"size": size}, "linewidths": 0.5}
-        sns.heatmap(grid, cmap="viridis", cbar_kws={"label": "Accuracy (%)"}, ax=axes, **cells)
+        sns.heatmap(
+            grid, cmap="viridis", cbar_kws={"label": summaries.measure(fits)}, ax=axes, **cells
+        )
         axes.set(xlabel="Epochs of training on the source", ylabel="")
         axes.tick_params(axis="y", rotation=0)
     return figure
@@ -57,6 +59,9 @@ def weight_norm(job: DrawFigure, workspace: Workspace) -> Figure:
         right.plot(norms.index, norms, "--", color="0.3", label="The source's weight norm")
         right.set(ylabel="Weight norm", ylim=(0, None))
         right.spines["right"].set_visible(True)
-        axes.set(xlabel="Epochs of training on the source", ylabel="Target accuracy (%)")
+        axes.set(
+            xlabel="Epochs of training on the source",
+            ylabel=summaries.measure(fits, "target accuracy"),
+        )
     legend_below(figure, 2, heading="Means, with bands from the lowest fit to the highest")
     return figure

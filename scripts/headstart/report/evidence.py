@@ -36,6 +36,7 @@ def audit_section(name: str, folder: Path) -> dict[str, Any]:
         "Copies of one picture": copies,
         "Not trained on: copies or group-mates of test images": audit.leaks,
         "Not trained on: copies with different labels": audit.conflicts,
+        **{remark.capitalize(): names for remark, names in audit.remarks.items()},
     }
     counts = [[label, f"{train:,}", f"{test:,}"] for label, (train, test) in audit.counts.items()]
     return {
@@ -49,12 +50,9 @@ def audit_section(name: str, folder: Path) -> dict[str, Any]:
 def _pictures(
     mistakes: list[Mistake], classes: list[str], pack: PackedImages
 ) -> list[dict[str, str]]:
-    shown, offsets = [], pack.offsets
+    shown = []
     for mistake in mistakes[:MOST_PICTURES]:
-        start, (height, width) = offsets[mistake.row], pack.shapes[mistake.row]
-        image = Image.fromarray(
-            pack.pixels[start : start + height * width].reshape(height, width, 3)
-        )
+        image = Image.fromarray(pack.image(mistake.row))
         image.thumbnail((PICTURE_SIDE, PICTURE_SIDE))
         image.save(buffer := io.BytesIO(), "JPEG", quality=85)
         shown.append(

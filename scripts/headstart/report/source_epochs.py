@@ -45,7 +45,9 @@ def _transfer(axes: Axes, fits: pd.DataFrame) -> None:
         axes.plot(
             peaks["epoch"], peaks["median"], "x", color="0.25", markersize=4, zorder=4, label=label
         )
-    axes.set(xlabel="Epochs of training on the source", ylabel="Target accuracy (%)")
+    axes.set(
+        xlabel="Epochs of training on the source", ylabel=summaries.measure(fits, "target accuracy")
+    )
 
 
 def _source_accuracy(axes: Axes, curves: pd.DataFrame) -> None:

@@ -41,7 +41,8 @@ def _marked(text: str, verdict: object) -> str:
 
 def _cell(row: pd.Series) -> str:
     spread = "" if pd.isna(row["sd"]) else f" ± {row['sd']:.2f}"
-    spread += f" ({row['balanced']:.2f})" if row["unequal"] else ""
+    if row["by_class"] or row["unequal"]:
+        spread += f" ({row['top_1' if row['by_class'] else 'balanced']:.2f})"
     return _beside(f"{row['mean']:.2f}{spread}{' †' if row['diverged'] else ''}", row["published"])
 
 
@@ -63,8 +64,13 @@ def _caption(what: str, statistic: str, fits: pd.DataFrame, summary: pd.DataFram
     caption += ", from one fit." if most == 1 else f": {statistic} of {count} fits."
     if summary["diverged"].any():
         caption += " † Includes a fit that diverged."
-    if "unequal" in summary and summary["unequal"].any():
-        caption += " In parentheses, where the classes are unequal: the balanced accuracy."
+    if fits["by_class"].any():
+        caption += " Where unequal classes count equally, it is averaged by class"
+        caption += ", with that over all images in parentheses." if "top_1" in summary else "."
+    if "unequal" in summary and (summary["unequal"] & ~summary["by_class"]).any():
+        caption += " Where unequal classes count by their size, their average is in parentheses."
+    if seen := fits["seen_by_source"].max():
+        caption += f" Up to {seen:,} images are not counted, since a source was pretrained on them."
     if summary["published"].notna().any():
         caption += " In brackets: the authors' number."
     return caption

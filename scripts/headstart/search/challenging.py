@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from headstart.export.calibration import Calibration
 from headstart.models.network import Network
 from headstart.search.heldout import HeldOut
 from headstart.search.probes import Probe
@@ -24,14 +25,15 @@ class Tuned:
 
     tuning: Tuning
     network: Network
-    own_scale: float
-    probe_scale: float  # 0 if it stands alone
+    alone: Calibration
+    with_probe: Calibration | None  # of the sum of the two, unless it stands alone
     held_out: HeldOut
 
 
 class Challenger(Searcher):
     def _tuning(self, kind: type[Tuning], view: View) -> Tuning:
-        return kind(view, self.target.train, self.folds, self.folder, self.context.save_minutes)
+        target, minutes = self.target, self.context.save_minutes
+        return kind(view, target.train, target.recipe.flip, self.folds, self.folder, minutes)
 
     def _baseline_views(self, ranked: list[View]) -> Iterator[tuple[View, float]]:
         """Each with the share of the time left that it may take, in order of preference."""
@@ -93,13 +95,13 @@ class Challenger(Searcher):
             self.note(tuning.title, remark="ran out of time")
             return None
         if best is alone:
-            return Tuned(tuning, network, alone.scale, 0.0, alone)
-        return Tuned(tuning, network, alone.scale * both.scale, both.scale, both)
+            return Tuned(tuning, network, alone.calibration, None, alone)
+        return Tuned(tuning, network, alone.calibration, both.calibration, both)
 
     def tune(
         self, ranked: list[View], probe: Probe, keep: float, baseline: tuple[Tuning, Network] | None
     ) -> Tuned | None:
-        if probe.held_out.accuracy == 100:
+        if probe.held_out.accuracy > 100 - 1e-9:
             self.note("fine-tuning", remark="not tried, since nothing could beat the probe")
             return None
         folds, won = self.folds, []

@@ -6,9 +6,11 @@ from typing import Self
 import torch
 from torch import Tensor
 
+from headstart.data.batches import weights_of
 from headstart.data.shuffling import dealt, shuffled
 from headstart.data.splitting import Split
-from headstart.export.calibration import calibrated
+from headstart.export.calibration import Calibration, calibrated
+from headstart.training.evaluation import Evaluation
 
 MOST_FOLDS = 5
 ENOUGH_HELD_OUT = 1500
@@ -21,10 +23,11 @@ class Folds:
     labels: Tensor
     hands: Tensor  # the fold of each
     classes: int
+    class_weights: Tensor | None = None
     enough: int = ENOUGH_HELD_OUT
 
     @classmethod
-    def of(cls, split: Split, most_images: int | None = None) -> Self:
+    def of(cls, split: Split, most_images: int | None = None, *, balance: bool = True) -> Self:
         """A sample takes the first images of each class and, if need be, only some classes."""
         count, labels = len(split.classes), torch.tensor(split.train.labels)
         places = torch.arange(len(labels))
@@ -36,7 +39,8 @@ class Folds:
             ]
             places = places[(rank < each) & torch.isin(labels, torch.tensor(classes))]
         hands = dealt(split.train.labels, split.units, min(MOST_FOLDS, max(2, split.scarcest()[1])))
-        return cls(places, labels[places], torch.tensor(hands)[places], count)
+        weights = weights_of(labels[places], count) if balance else None
+        return cls(places, labels[places], torch.tensor(hands)[places], count, weights)
 
     @property
     def held_out(self) -> list[Tensor]:
@@ -53,19 +57,23 @@ class HeldOut:
 
     logits: Tensor  # calibrated
     labels: Tensor
-    scale: float  # which calibrated them
-    loss: float
+    class_weights: Tensor | None
+    calibration: Calibration
 
     @classmethod
     def of(cls, logits: list[Tensor], folds: Folds) -> Self:
         joined = torch.cat(logits).float().nan_to_num(0.0, 0.0, 0.0)
         labels = torch.cat([folds.labels[held] for held in folds.held_out[: len(logits)]])
-        scale, loss = calibrated(joined, labels)
-        return cls(scale * joined, labels, scale, loss)
+        calibration = calibrated(joined, labels, folds.class_weights)
+        return cls(calibration.of(joined), labels, folds.class_weights, calibration)
+
+    @property
+    def loss(self) -> float:
+        return self.calibration.loss
 
     @property
     def accuracy(self) -> float:
-        return 100 * float((self.logits.argmax(1) == self.labels).double().mean())
+        return Evaluation(self.logits, self.labels, self.class_weights).weighted_accuracy
 
     def by_fold(self, folds: Folds) -> list[Tensor]:
         sizes = torch.tensor([int(held.sum()) for held in folds.held_out]).cumsum(0)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
+from headstart.data.batches import weights_of
 from headstart.models.classifier import Member
 from headstart.search.heldout import Folds, HeldOut
 from headstart.search.views import View
@@ -25,23 +26,31 @@ class Block(NamedTuple):
     tap: str
 
 
-def _standardised(block: Block, places: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _standardised(block: Block, folds: Folds) -> tuple[Tensor, Tensor, Tensor]:
     """Centred, with a mean squared length of 1; and the centre and the length."""
-    features = block.view.features(block.tap, places)
-    centre = features.mean(0)
+    features = block.view.features(block.tap, folds.places)
+    weights = _targets(folds.labels, folds)[2]
+    centre = weights @ features / weights.sum()
     length = (features - centre).square().sum(1).mean().sqrt().clamp(min=1e-12)
     return (features - centre) / length, centre, length.expand(len(centre))
 
 
-def _ridge(gram: Tensor, wanted: Tensor, strength: float) -> Tensor:
-    return torch.cholesky_solve(
-        wanted, torch.linalg.cholesky(gram + strength * torch.eye(len(gram)))
-    )
+def _ridge(gram: Tensor, wanted: Tensor, strengths: Tensor) -> Tensor:
+    """With a kernel, an image of twice the weight is one of half the strength."""
+    return torch.cholesky_solve(wanted, torch.linalg.cholesky(gram + strengths.diag()))
 
 
-def _targets(labels: Tensor, classes: int) -> tuple[Tensor, Tensor]:
-    wanted = one_hot(labels, classes).float()
-    return wanted - wanted.mean(0), wanted.mean(0)
+def _class_weights(labels: Tensor, folds: Folds) -> Tensor | None:
+    """For training on these of the folds' images."""
+    return None if folds.class_weights is None else weights_of(labels, folds.classes)
+
+
+def _targets(labels: Tensor, folds: Folds) -> tuple[Tensor, Tensor, Tensor]:
+    """The centred one-hot labels, their centre, and each image's weight."""
+    by_class, wanted = _class_weights(labels, folds), one_hot(labels, folds.classes).float()
+    weights = torch.ones(len(labels)) if by_class is None else by_class[labels].float()
+    shares = weights @ wanted / weights.sum()
+    return wanted - shares, shares, weights
 
 
 class Screen:
@@ -50,15 +59,17 @@ class Screen:
     def __init__(self, views: Sequence[View], folds: Folds) -> None:
         self.folds, self._kernels = folds, {}
         for block in (Block(view, tap) for view in views for tap in view.taps):
-            features, *_ = _standardised(block, folds.places)
+            features, *_ = _standardised(block, folds)
             self._kernels[block] = features @ features.T
 
     def score(self, blocks: Sequence[Block], strength: float) -> HeldOut:
         kernel, logits = torch.stack([self._kernels[block] for block in blocks]).mean(0), []
         for held in self.folds.held_out:
-            wanted, shares = _targets(self.folds.labels[~held], self.folds.classes)
+            wanted, shares, weights = _targets(self.folds.labels[~held], self.folds)
             columns = kernel[:, ~held]
-            logits.append(columns[held] @ _ridge(columns[~held], wanted, strength) + shares)
+            logits.append(
+                columns[held] @ _ridge(columns[~held], wanted, strength / weights) + shares
+            )
         return HeldOut.of(logits, self.folds)
 
     def at_best_strength(self, blocks: Sequence[Block]) -> tuple[HeldOut, float]:
@@ -94,16 +105,19 @@ class Screen:
 
 
 def _head(
-    features: Tensor, labels: Tensor, classes: int, kind: str, strength: float
+    features: Tensor, labels: Tensor, folds: Folds, kind: str, strength: float
 ) -> tuple[Tensor, Tensor]:
     """Its weights, features × classes, and its biases."""
     if kind == LOGISTIC:
-        head = linear_probe(features, labels, classes, strength)
+        head = linear_probe(
+            features, labels, folds.classes, strength, _class_weights(labels, folds)
+        )
         return head.weight.T, head.bias
-    wanted, shares = _targets(labels, classes)
+    wanted, shares, weights = _targets(labels, folds)
     if len(features) < features.shape[1]:
-        return features.T @ _ridge(features @ features.T, wanted, strength), shares
-    return _ridge(features.T @ features, features.T @ wanted, strength), shares
+        return features.T @ _ridge(features @ features.T, wanted, strength / weights), shares
+    weighted, strengths = features.T * weights, torch.full(features.shape[1:], strength)
+    return _ridge(weighted @ features, weighted @ wanted, strengths), shares
 
 
 @dataclass(frozen=True)
@@ -127,9 +141,7 @@ class Joined:
 
     def __init__(self, blocks: list[Block], folds: Folds) -> None:
         self.blocks, self.folds = blocks, folds
-        features, centres, lengths = zip(
-            *(_standardised(b, folds.places) for b in blocks), strict=True
-        )
+        features, centres, lengths = zip(*(_standardised(b, folds) for b in blocks), strict=True)
         self._centre, self._length = torch.cat(centres), torch.cat(lengths) * len(blocks) ** 0.5
         self.features = torch.cat(features, 1).div_(len(blocks) ** 0.5)
 
@@ -144,9 +156,7 @@ class Joined:
                 taken = taken[
                     torch.arange(len(taken)) - torch.searchsorted(labels, labels) < each_class
                 ]
-            weight, bias = _head(
-                self.features[taken], folds.labels[taken], folds.classes, kind, strength
-            )
+            weight, bias = _head(self.features[taken], folds.labels[taken], folds, kind, strength)
             logits.append(self.features[held] @ weight + bias)
         return Probe(self.blocks, kind, strength, HeldOut.of(logits, folds))
 
@@ -165,7 +175,7 @@ class Joined:
 
     def head(self, probe: Probe) -> tuple[Tensor, Tensor]:
         """From the members' own features to calibrated logits: classes × features, and biases."""
-        folds, scale = self.folds, probe.held_out.scale
-        weight, bias = _head(self.features, folds.labels, folds.classes, probe.kind, probe.strength)
+        folds, calibration = self.folds, probe.held_out.calibration
+        weight, bias = _head(self.features, folds.labels, folds, probe.kind, probe.strength)
         weight = weight / self._length[:, None]
-        return scale * weight.T, scale * (bias - self._centre @ weight)
+        return calibration.scale * weight.T, calibration.of(bias - self._centre @ weight)

@@ -23,9 +23,10 @@ class Searcher:
         self.job, self.context, self.folder = job, context, folder
         packed = Finished.read(context.workspace.folder(job.pack) / JOB_FILE)
         self.clock = Clock(job.minutes, packed.seconds)
-        self.target = Images(job.pack, job.split, Recipe(), job.image_size, context)
+        recipe = Recipe(flip=job.flip, balance=job.balance)
+        self.target = Images(job.pack, job.split, recipe, job.image_size, context)
         self.tests = len(self.target.split.scored.rows)
-        self.folds = Folds.of(self.target.split)
+        self.folds = Folds.of(self.target.split, balance=job.balance)
         self.tried: list[Tried] = []
 
     def note(self, what: str, result: HeldOut | None = None, remark: str = "") -> None:
@@ -59,9 +60,8 @@ class Searcher:
     def screen(self, views: list[View]) -> tuple[list[View], list[Block]]:
         """The views from best to worst, and the blocks to go on with."""
         clock, each = self.clock, sum(view.seconds_each for view in views)
-        sample = Folds.of(
-            self.target.split, min(MOST_SCREENED, int(SCREENING * clock.whole / each))
-        )
+        most = min(MOST_SCREENED, int(SCREENING * clock.whole / each))
+        sample = Folds.of(self.target.split, most, balance=self.job.balance)
         screen = Screen(views, sample)
         alone = {view: screen.at_best_strength([Block(view, POOLED)])[0] for view in views}
         for view, result in alone.items():

@@ -18,6 +18,7 @@ from headstart.search.clock import Clock
 from headstart.search.probes import RIDGE, STRENGTHS, Joined, Probe
 from headstart.search.screening import CHOOSING
 from headstart.search.tuning import Tuning
+from headstart.study.fields import images_in
 from headstart.training.evaluation import Evaluation, evaluate
 from headstart.transfer.recording import record_fit
 from headstart.transfer.target import Images
@@ -29,13 +30,15 @@ def _classifier(joined: Joined, probe: Probe, tuned: Tuned | None) -> Classifier
     weight, bias = joined.head(probe)
     if tuned is None:
         return Classifier(probe.members, weight, bias)
-    own = [tuned.own_scale * parameter.cpu() for parameter in tuned.network.head.parameters()]
-    if not tuned.probe_scale:
-        return Classifier([Member(tuned.network)], *own)
-    weight, bias = tuned.probe_scale * weight, tuned.probe_scale * bias
-    return Classifier(
-        [*probe.members, Member(tuned.network)], torch.cat([weight, own[0]], 1), bias + own[1]
+    head, member = tuned.network.head, Member(tuned.network)
+    tuned_weight, tuned_bias = (
+        tuned.alone.scale * head.weight.cpu(),
+        tuned.alone.of(head.bias.cpu()),
     )
+    if (both := tuned.with_probe) is None:
+        return Classifier([member], tuned_weight, tuned_bias)
+    weight = both.scale * torch.cat([weight, tuned_weight], 1)
+    return Classifier([*probe.members, member], weight, both.of(bias + tuned_bias))
 
 
 def _by_spc(joined: Joined, probe: Probe, clock: Clock, keep: float) -> list[tuple[float, float]]:
@@ -60,18 +63,34 @@ def _suspects(joined: Joined, probe: Probe, target: Images) -> list[Mistake]:
         strength = probe.strength if probe.kind == RIDGE else STRENGTHS[RIDGE][-1]
         held_out = joined.cross_validated(RIDGE, strength, folds=folds).held_out
     places = torch.cat([folds.places[held] for held in folds.held_out]).tolist()
-    return doubted(held_out.logits, held_out.labels, [target.split.train.rows[p] for p in places])
+    result = Evaluation(held_out.logits, held_out.labels, folds.class_weights)
+    return doubted(result, [target.split.train.rows[place] for place in places])
+
+
+def _require_two_of_each(target: Images, spc: str) -> None:
+    name, count = target.split.scarcest()
+    if count > 1:
+        return
+    pack = target.pack
+    sides = [pack.is_test[row] for row, label in enumerate(pack.labels) if label == name]
+    tests, others = sum(sides), len(sides) - sum(sides)
+    if images_in(spc, others) < 2 <= others:
+        cause = f"spc {spc} leaves it one of its {others}. Raise --spc"
+    elif others == 1:
+        held = f"{tests} {'is' if tests == 1 else 'are'} held out for testing"
+        cause = f"of its {len(sides)} images {held}. Add images to it, or leave it out"
+    else:
+        cause = (
+            f"its {others} count as one, or are left out, as copies or as one group. Add other "
+            "images to it, or leave it out"
+        )
+    raise InputError(f"the class '{name}' needs two training images for a comparison, but {cause}.")
 
 
 def search(job: Search, context: Context, folder: Path) -> None:
     searcher = Challenger(job, context, folder)
     target, clock, folds = searcher.target, searcher.clock, searcher.folds
-    name, count = target.split.scarcest()
-    if count < 2:
-        raise InputError(
-            f"the class '{name}' has only one training image or group, and a comparison needs two. "
-            "Add images to it, or leave it out."
-        )
+    _require_two_of_each(target, job.spc)
     ranked, blocks = searcher.screen(searcher.views())
     joined = Joined(blocks, folds)
     probe = joined.best(CHOOSING * clock.whole)
@@ -90,8 +109,8 @@ def search(job: Search, context: Context, folder: Path) -> None:
     tuned = searcher.tune(ranked, probe, keep, baseline)
     method, held_out = "probe", probe.held_out
     if tuned:
-        winner = tuned.tuning.title + (f", added to {winner}" if tuned.probe_scale else "")
-        sources = " + ".join([tuned.tuning.view.title, *([sources] if tuned.probe_scale else [])])
+        winner = tuned.tuning.title + (f", added to {winner}" if tuned.with_probe else "")
+        sources = " + ".join([tuned.tuning.view.title, *([sources] if tuned.with_probe else [])])
         method, held_out = tuned.tuning.method, tuned.held_out
 
     # The choice is made. Only now are the test images read.
@@ -106,7 +125,7 @@ def search(job: Search, context: Context, folder: Path) -> None:
             names=names,
             cv_accuracy=held_out.accuracy if file == "winner" else None,
             seconds=round(tuning.seconds if tuning else probe_seconds, 2),
-            recipe=tuning.recipe().resolved(target.size) if tuning else {},
+            recipe=target.resolved(tuning.recipe()) if tuning else {},
         )
 
     record(

@@ -1,46 +1,39 @@
 """From a folder of images to the study file that `headstart compare` runs."""
 
 import os
-import re
 import sys
 from pathlib import Path
 from statistics import median
-from unicodedata import normalize
+from typing import Any
 
-import yaml
-from PIL import Image
-
-from headstart.data.decoding import UNREADABLE
+from headstart.data.bands import Bands
+from headstart.data.decoding import UNREADABLE, opened
 from headstart.data.listing import Entry, list_images
+from headstart.data.sides import TEST_SHARE
 from headstart.errors import InputError
 from headstart.estimate.sizes import SAMPLE, decoding_cost
 from headstart.jobs.fingerprints import missing
+from headstart.jobs.workspace import workspace_named
 from headstart.search.clock import Clock
-from headstart.storage import write_text
+from headstart.search.naming import require_same_data
 from headstart.study.comparing import SHORT_LIST
+from headstart.study.fields import images_in
+from headstart.study.labels import Columns
 from headstart.study.recipe import SMALL_IMAGE, short_side
 
 USUAL_SIZE, QUICKEST_SIZE = 224, 112
 # No machine is so slow that this many images each minute need a timing to be allowed.
 SURELY_QUICK = 500
-HEADING = "# Written by `headstart compare`. Edit it, and run it with `headstart run`.\n"
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def name_for(data: Path) -> str:
-    stem = data.resolve().name if data.is_dir() else data.stem
-    return re.sub(r"[^\w .+-]+", "_", normalize("NFC", stem))[:80].strip(" .+-") or "images"
-
-
 def _short_side(entry: Entry) -> int:
-    if not isinstance(entry.origin, Path):
-        return min(entry.origin.shape[:2])
     try:
-        with Image.open(entry.origin) as image:
-            return min(image.size)
+        with opened(entry.origin) as content:
+            return min(content.values.shape[:2] if isinstance(content, Bands) else content.size)
     except UNREADABLE:
         return USUAL_SIZE  # packing names it
 
@@ -66,67 +59,49 @@ def _short_list(max_parameters: float | None) -> list[str]:
     return sources
 
 
-def _require_time(images: int, packing: float, minutes: float, sources: list[str]) -> None:
+def _require_time(
+    images: int, packing: float, minutes: float, sources: list[str], threads: int
+) -> None:
     """Says so before packing, which may itself take longer than the limit."""
     clock = Clock(minutes, packing)
     if images < SURELY_QUICK * minutes and packing < 20 * minutes:
         return
     from headstart.estimate.timing import forward_seconds
 
-    seconds = images * min(forward_seconds(name, QUICKEST_SIZE, cores()) for name in sources)
+    seconds = images * min(forward_seconds(name, QUICKEST_SIZE, threads) for name in sources)
     if not clock.allows_a_pass(seconds):
         raise clock.too_short(seconds, images)
 
 
+def _given(settings: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if value is not None}
+
+
 def study_for(
-    data: Path,
-    name: str,
-    minutes: float,
-    sources: list[str],
-    max_parameters: float | None,
-    spc: str | None,
-    skip_unreadable: bool,
-    onnx: bool,
+    name: str, dataset: dict[str, Any], compare: dict[str, Any], onnx: bool, threads: int
 ) -> dict[str, object]:
-    if not data.exists():
+    """`dataset` and `compare` have the study file's keys, with None for those not given."""
+    if not (data := Path(dataset["path"])).exists():
         raise missing(data)
-    entries = list_images(data).entries
+    columns = _given(dataset["columns"])
+    entries = list_images(data, Columns(**columns) if columns else None).entries
+    require_same_data(data, entries, workspace_named(name), threads)
     sample = entries[:: max(1, len(entries) // SAMPLE)]
     side = int(median(map(_short_side, sample)))
     # Small images are packed whole, and enlarged only as a network reads them.
     size = max(8, side) if side <= SMALL_IMAGE else USUAL_SIZE
     _, seconds_each = decoding_cost([entry.origin for entry in sample], short_side(size, None))
-    passed = len(entries) if spc is None else sum(entry.is_test for entry in entries)
-    quickest = sources or [list(SHORT_LIST)[-1]]
-    _require_time(passed, len(entries) * seconds_each / cores(), minutes, quickest)
+    tests = sum(entry.is_test for entry in entries) or images_in(TEST_SHARE, len(entries))
+    passed = len(entries) if compare["spc"] is None else tests
+    quickest = compare["sources"] or [list(SHORT_LIST)[-1]]
+    packing = len(entries) * seconds_each / threads
+    _require_time(passed, packing, compare["minutes"], quickest, threads)
 
-    settings = {
-        "minutes": minutes,
-        "max_parameters": max_parameters,
-        "spc": spc,
-        "image_size": size,
-    }
+    sources = compare["sources"] or _short_list(compare["max_parameters"])
     return {
         "name": name,
-        "datasets": {name: {"path": str(data), "skip_unreadable": skip_unreadable}},
-        "compare": {
-            "target": name,
-            "sources": sources or _short_list(max_parameters),
-            **{key: value for key, value in settings.items() if value is not None},
-        },
+        "datasets": {name: _given(dataset | {"columns": columns or None})},
+        "compare": {"target": name, **_given(compare), "sources": sources, "image_size": size},
         "export": {"onnx": onnx},
-        "threads": cores(),
+        "threads": threads,
     }
-
-
-def write_study(content: dict[str, object], path: Path, last_written: Path) -> None:
-    """A file that the user wrote, or has edited since, is never replaced."""
-    text = HEADING + yaml.safe_dump(content, sort_keys=False, allow_unicode=True)
-    known = [text.encode(), *([last_written.read_bytes()] if last_written.exists() else [])]
-    if path.exists() and path.read_bytes() not in known:
-        raise InputError(
-            f"{path} is there already, and is not as compare left it. Run it with "
-            "`headstart run`, or give this comparison another --name."
-        )
-    for each in (path, last_written):
-        write_text(each, text)

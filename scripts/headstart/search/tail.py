@@ -55,7 +55,7 @@ class Stored(ImageSet):
             )
         table = images.table.clone()
         table[:, 0] = torch.arange(len(table))
-        return cls(stored, table, images.size, images.device)
+        return cls(stored, table, images.size, images.device, class_weights=images.class_weights)
 
     def _crops(self, plan: Tensor) -> Tensor:
         return torch.as_tensor(self.pixels)[plan[:, 0]]

@@ -17,7 +17,7 @@ from headstart.search.tail import Stored, Tail, cut_in_two
 from headstart.search.views import View
 from headstart.storage import digest
 from headstart.study.card import POOLED
-from headstart.study.recipe import Recipe
+from headstart.study.recipe import Recipe, Switch
 from headstart.training.evaluation import evaluate
 from headstart.training.linear_probe import linear_probe
 from headstart.training.loop import train
@@ -40,6 +40,7 @@ class Tuning:
 
     view: View
     images: ImageSet
+    flip: Switch
     folds: Folds
     folder: Path
     save_minutes: float
@@ -58,7 +59,6 @@ class Tuning:
         return self._recipe(lr=1e-3, backbone_lr=backbone)
 
     def _recipe(self, lr: float, backbone_lr: float) -> Recipe:
-        """Without flips, which would mislabel text and digits."""
         return Recipe(
             epochs=(epochs := self.epochs or 10**6),
             batch_size=BATCH_SIZE,
@@ -68,7 +68,8 @@ class Tuning:
             weight_decay=0.05,
             schedule="cosine",
             warmup=epochs / 10,
-            flip=False,
+            flip=self.flip,
+            balance=self.folds.class_weights is not None,
         )
 
     def _student(self, taken: Tensor) -> tuple[Network, Network]:
@@ -150,7 +151,9 @@ class TailTuning(Tuning):
         whole, _ = super()._student(taken)
         features, labels = self.view.features(POOLED, taken), self.folds.labels[taken]
         whole.head.load_state_dict(
-            linear_probe(features, labels, self.folds.classes, 0.1).state_dict()
+            linear_probe(
+                features, labels, self.folds.classes, 0.1, self.folds.class_weights
+            ).state_dict()
         )
         return whole, Tail(whole)
 

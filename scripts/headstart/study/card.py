@@ -2,7 +2,10 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from headstart.study.fields import Settings
+from headstart.study.preprocessing import Preprocessing
 from headstart.study.recipe import short_side
 from headstart.study.record import Record
 
@@ -38,10 +41,11 @@ class MemberCard(Settings):
 
 
 class ModelCard(Record):
-    """An exported model. An image is resized to `short_side`, and its centre is cropped."""
+    """An exported model. An image is resized to `short_side`, and then cropped or squeezed."""
 
     classes: list[str]
     short_side: int
     image_size: int
     precision: Literal["float32", "bfloat16"]  # in which it was evaluated
     members: list[MemberCard]
+    preprocessing: Preprocessing = Field(default_factory=Preprocessing)

@@ -3,7 +3,7 @@
 from pydantic import Field, PositiveFloat
 
 from headstart.study.fields import ALL, Amount, Settings, Several, Text
-from headstart.study.recipe import Pixels
+from headstart.study.recipe import AUTO, Pixels, Switch
 
 # What a run spends outside packing and the search: starting, storing the sources, the report.
 OTHER_STEPS_SECONDS = 25
@@ -24,6 +24,9 @@ class Compare(Settings):
     max_parameters: PositiveFloat | None = None  # in millions
     spc: Amount = ALL
     image_size: Pixels = 224
+    balance: bool = True
+    crop: Switch = AUTO
+    flip: Switch = AUTO
 
 
 class Export(Settings):

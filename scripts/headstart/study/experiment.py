@@ -16,7 +16,7 @@ LAST = "last"
 PICKED = "picked"  # stands in tables for whichever method cross-validation chose
 MOST_COMBINATIONS = 1000
 # These change the packed images or the source, which one cross-validation has in common.
-NOT_TUNED = ("image_size", "resize", "precision", "rescale")
+NOT_TUNED = ("image_size", "resize", "crop", "balance", "precision", "rescale")
 
 
 def _checkpoint(value: Any) -> str:

@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from itertools import product
 from math import cos, pi
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Final, Literal, Self
 
 from pydantic import (
     BeforeValidator,
     Field,
     PositiveFloat,
     PositiveInt,
+    TypeAdapter,
     ValidationError,
     model_validator,
 )
@@ -17,10 +18,24 @@ from pydantic.types import NonNegativeFloat, NonNegativeInt
 
 from headstart.errors import InputError
 from headstart.study.fields import Settings, as_list
+from headstart.study.preprocessing import Preprocessing
 
 # Images up to this size are shifted, as is usual for CIFAR; larger ones are cropped.
 SMALL_IMAGE = 64
 Pixels = Annotated[int, Field(ge=8, le=2048)]
+AUTO: Final = "auto"  # decided from the training images
+
+
+def _switch(value: Any) -> Any:
+    if str(value).lower() == AUTO:
+        return AUTO
+    try:
+        return TypeAdapter(bool).validate_python(value)
+    except ValidationError:
+        raise InputError(f"'{value}' is not true, false or {AUTO}.") from None
+
+
+Switch = Annotated[bool | Literal["auto"], BeforeValidator(_switch)]
 
 
 def short_side(image_size: int, resize: int | None) -> int:
@@ -33,7 +48,7 @@ def _shown(value: object) -> str:
 
 
 class Recipe(Settings):
-    """The defaults are the TRED paper's."""
+    """The defaults are the TRED paper's, but for those that the images decide."""
 
     epochs: PositiveInt = 40
     batch_size: int = Field(default=64, ge=2)
@@ -54,7 +69,9 @@ class Recipe(Settings):
     image_size: Pixels | None = None
     resize: Pixels | None = None
     shift: NonNegativeInt | None = None
-    flip: bool = True
+    flip: Switch = AUTO
+    crop: Switch = AUTO
+    balance: bool = True
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
 
     @model_validator(mode="before")
@@ -72,6 +89,8 @@ class Recipe(Settings):
     def _consistent(self) -> Self:
         if self.resize and self.resize < (self.image_size or self.resize + 1):
             raise InputError("resize needs an image_size that is no larger than it.")
+        if self.resize and self.crop is False:
+            raise InputError("resize is the size before cropping, so it needs crop.")
         if self.nesterov and not self.momentum:
             raise InputError("nesterov needs a momentum above 0.")
         if self.nesterov and self.optimizer != "sgd":
@@ -127,6 +146,16 @@ class Recipe(Settings):
             return []
         return [round(self.epochs * 25 / 40)] if self.lr_drops is None else self.lr_drops
 
+    @property
+    def stated_crop(self) -> bool | None:
+        """A recipe that gives the size before cropping asks for crops."""
+        return (True if self.resize else None) if self.crop == AUTO else self.crop
+
+    def settled(self, decided: Preprocessing) -> "Recipe":
+        """With what the training images decided in place of `auto`."""
+        flip = decided.flip if self.flip == AUTO else self.flip
+        return self.model_copy(update={"flip": flip, "crop": decided.crop})
+
     def resolved(self, image_size: int) -> dict[str, object]:
         """Every setting, with those that follow from others filled in."""
         return self.model_dump(exclude={"precision"}) | {
@@ -139,7 +168,7 @@ class Recipe(Settings):
     def shift_at(self, image_size: int) -> int:
         if self.shift is not None:
             return self.shift
-        return image_size // 8 if image_size <= SMALL_IMAGE else 0
+        return image_size // 8 if image_size <= SMALL_IMAGE and self.crop else 0
 
 
 class Disentangling(Settings):

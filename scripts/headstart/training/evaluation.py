@@ -18,6 +18,27 @@ WORST_LOSS = 1e6
 class Evaluation:
     logits: Tensor
     labels: Tensor
+    class_weights: Tensor | None = None
+
+    @property
+    def weights(self) -> Tensor:
+        """How much each image counts."""
+        if self.class_weights is None:
+            return torch.ones(len(self.labels), dtype=torch.float64)
+        return self.class_weights[self.labels]
+
+    @property
+    def right(self) -> Tensor:
+        return (self.predicted == self.labels).double()
+
+    @property
+    def weighted_accuracy(self) -> float:
+        """What choices go by: the class average where the images have weights."""
+        return 100 * float(self.weights @ self.right / self.weights.sum())
+
+    @property
+    def never_found(self) -> list[int]:
+        return sorted({*self.labels.tolist()} - {*self.labels[self.right > 0].tolist()})
 
     @property
     def predicted(self) -> Tensor:
@@ -29,26 +50,28 @@ class Evaluation:
         return self.logits.softmax(1).amax(1).nan_to_num(0.0)
 
     @property
-    def correct(self) -> int:
-        return int((self.predicted == self.labels).sum())
-
-    @property
     def accuracy(self) -> float:
-        return 100 * self.correct / len(self.labels)
+        return 100 * float(self.right.sum()) / len(self.labels)
 
     @property
     def balanced_accuracy(self) -> float:
         """The mean over the classes that are scored."""
         counts = self.labels.bincount()
-        right = self.labels.bincount((self.predicted == self.labels).double())
+        right = self.labels.bincount(self.right)
         return 100 * float((right / counts)[counts > 0].mean())
 
     @property
     def loss(self) -> float:
-        return float(cross_entropy(self.logits, self.labels).nan_to_num(WORST_LOSS, WORST_LOSS))
+        weights = None if self.class_weights is None else self.class_weights.to(self.logits)
+        loss = cross_entropy(self.logits, self.labels, weights)
+        return float(loss.nan_to_num(WORST_LOSS, WORST_LOSS))
 
     def score(self, alpha: float = 0.0, tuning: str = "") -> FoldScore:
-        images, correct, loss = len(self.labels), self.correct, self.loss
+        images, correct, loss = (
+            float(self.weights.sum()),
+            float(self.weights @ self.right),
+            self.loss,
+        )
         return FoldScore(alpha=alpha, tuning=tuning, images=images, correct=correct, loss=loss)
 
 
@@ -61,4 +84,5 @@ def pooled_features(network: Network, images: ImageSet) -> Tensor:
 
 @torch.no_grad()
 def evaluate(network: Network, images: ImageSet) -> Evaluation:
-    return Evaluation(network.head(pooled_features(network, images)).cpu(), images.labels)
+    logits = network.head(pooled_features(network, images)).cpu()
+    return Evaluation(logits, images.labels, images.class_weights)

@@ -11,7 +11,11 @@ MOST_STEPS = 300
 
 @torch.no_grad()
 def linear_probe(
-    features: Tensor, labels: Tensor, classes: int, strength: float = USUAL_STRENGTH
+    features: Tensor,
+    labels: Tensor,
+    classes: int,
+    strength: float = USUAL_STRENGTH,
+    class_weights: Tensor | None = None,
 ) -> nn.Linear:
     """Minimises the summed cross-entropy + ½ strength Σ w², on features that are centred and have
     a mean squared length of 1, so that one strength serves every backbone.
@@ -28,6 +32,9 @@ def linear_probe(
         basis = torch.linalg.qr(scaled.T).Q
         scaled = scaled @ basis
     wanted = one_hot(labels.to(features.device), classes).float()
+    if class_weights is not None:
+        wanted *= class_weights.to(wanted)
+    weights = wanted.sum(1, keepdim=True)
 
     def unpacked(flat: np.ndarray) -> tuple[Tensor, Tensor]:
         both = torch.from_numpy(flat).to(scaled).view(-1, classes)
@@ -37,7 +44,7 @@ def linear_probe(
     def loss_and_gradient(flat: np.ndarray) -> tuple[float, np.ndarray]:
         weight, bias = unpacked(flat)
         log_odds = (scaled @ weight + bias).log_softmax(1)
-        error = log_odds.exp() - wanted
+        error = weights * log_odds.exp() - wanted
         loss = strength / 2 * weight.double().square().sum() - (wanted * log_odds).double().sum()
         gradient = torch.cat(
             [scaled.T @ error + strength * weight, error.sum(0, keepdim=True) / 10]

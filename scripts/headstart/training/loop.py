@@ -71,6 +71,7 @@ def train(
     for number, (optimiser, _) in enumerate(optimisers):
         snapshot.track(f"optimiser {number}", optimiser.state())
 
+    weights = images.loss_weights
     batching = (recipe.batch_size, recipe.repeat, recipe.shift, recipe.flip)
     epochs_done, first = divmod(snapshot.steps_done, per_epoch)
     for epoch in progress(range(epochs_done + 1, recipe.epochs + 1), f"{what}: epoch"):
@@ -80,7 +81,7 @@ def train(
             step = (epoch - 1) * per_epoch + place
             snapshot.before_step(step, images.device)
             activations = network(batch.images, layers)
-            loss = cross_entropy(activations.logits, batch.labels)
+            loss = cross_entropy(activations.logits, batch.labels, weights)
             if penalty is not None:
                 loss = loss + penalty(Step(batch, network, activations, (batching, step)))
             loss.backward()

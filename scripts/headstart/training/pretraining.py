@@ -48,6 +48,8 @@ def pretrain(job: Pretrain, context: Context, folder: Path) -> None:
     pack = read_pack(context.workspace.folder(job.pack))
     split = Split.read(context.workspace.folder(job.split) / SPLIT_FILE)
     images, validation = (ImageSet.load(pack, s, size, device) for s in (split.train, split.scored))
+    if job.recipe.balance:
+        images, validation = (part.balanced(len(split.classes)) for part in (images, validation))
 
     mean, std = channel_statistics(images)
     card = Card(model=job.model, image_size=size, mean=mean.tolist(), std=std.tolist())  # type: ignore[arg-type]
@@ -66,7 +68,7 @@ def pretrain(job: Pretrain, context: Context, folder: Path) -> None:
     snapshot.track("best", {**best.state_dict(), "curve": curve})
 
     def record(epoch: int, loss: float) -> None:
-        accuracy = evaluate(network, validation).accuracy
+        accuracy = evaluate(network, validation).weighted_accuracy
         if accuracy > curve[:, 1].max():
             best.load_state_dict(network.state_dict())
         curve[epoch] = curve.new_tensor([loss, accuracy, weight_norm(network)])

@@ -6,8 +6,7 @@ from pathlib import Path
 import torch
 
 from headstart.data.batches import ImageSet
-from headstart.data.packed import read_pack
-from headstart.data.splitting import make_split
+from headstart.data.splitting import split_of
 from headstart.errors import InputError, at_key
 from headstart.jobs.specs import Check, Context, MethodChoice, ModelUse, SplitUse
 from headstart.methods.base import Task, method_class
@@ -20,7 +19,12 @@ from headstart.study.recipe import Disentangling, Recipe
 
 
 def _check_split(use: SplitUse, context: Context) -> None:
-    split = make_split(use.split, read_pack(context.workspace.folder(use.split.pack)))
+    split = split_of(use.split, context.workspace)[0]
+    if seen := len(split.seen_by_source):
+        print(
+            f"{use.split.dataset}: Not counted, since a source of {use.key} is pretrained on them: "
+            f"{seen:,} of {seen + len(split.scored.rows):,} {split.score_on} images."
+        )
     name, count = split.scarcest()
     grouped = ", counting a group or a picture's copies once" * (
         len(set(split.units)) < len(split.units)

@@ -94,9 +94,9 @@ class CheckpointFits:
         for epoch in epochs:
             losses[epoch.number - 1] = epoch.loss
             if curves and epoch.number < count:
-                accuracies[epoch.number - 1] = evaluate(student, scored).accuracy
+                accuracies[epoch.number - 1] = evaluate(student, scored).weighted_accuracy
         result = evaluate(student, scored)
-        accuracies[-1:] = result.accuracy
+        accuracies[-1:] = result.weighted_accuracy
         return Trained(student, losses.tolist(), accuracies.tolist(), result)
 
     def fold_file(self, fold: int, candidate: Candidate) -> Path:
@@ -167,7 +167,7 @@ class CheckpointFits:
             cv_loss=choice.cv_loss if scale == 1 else None,
             at_edge=", ".join(choice.at_edge) if scale == 1 else "",
             seconds=round(snapshot.seconds, 2),
-            recipe=self.method("all").recipe(self.recipes[choice.tuning]).resolved(target.size),
+            recipe=target.resolved(self.method("all").recipe(self.recipes[choice.tuning])),
             options=job.method.options,
             losses=losses,
             accuracies=accuracies,

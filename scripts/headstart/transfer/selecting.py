@@ -29,7 +29,7 @@ def _cheap_scores(target: Target, place: int, checkpoint: str, folds: int) -> Ra
     images, classes = target.images(split.train), len(split.classes)
     features = pooled_features(target.source(checkpoint), images)
     held_out = [torch.tensor(split.held_out(fold, folds)) for fold in range(folds)]
-    accuracy, loss = merit(probe_scores(features, images.labels, classes, held_out))
+    accuracy, loss = merit(probe_scores(features, images, classes, held_out))
     evidence = log_me(features, images.labels, classes)
     seconds = time.perf_counter() - started
     return Ranked(

@@ -28,15 +28,23 @@ class Images:
         self.pack = read_pack(context.workspace.folder(pack))
         self.split = Split.read(context.workspace.folder(split) / SPLIT_FILE)
         self.fingerprint = (context.workspace.folder(split) / IMAGES_FILE).read_text()
-        self.train = ImageSet.load(self.pack, self.split.train, size, self.device)
+        self.recipe = recipe.settled(self.pack.preprocessing)
+        self.train = self._load(self.split.train)
         self._places = {row: place for place, row in enumerate(self.split.train.rows)}
+
+    def _load(self, subset: Subset) -> ImageSet:
+        images = ImageSet.load(self.pack, subset, self.size, self.device)
+        return images.balanced(len(self.split.classes)) if self.recipe.balance else images
 
     def images(self, part_of_train: Subset) -> ImageSet:
         return self.train[[self._places[row] for row in part_of_train.rows]]
 
+    def resolved(self, recipe: Recipe) -> dict[str, object]:
+        return recipe.settled(self.pack.preprocessing).resolved(self.size)
+
     @cached_property
     def scored(self) -> ImageSet:
-        return ImageSet.load(self.pack, self.split.scored, self.size, self.device)
+        return self._load(self.split.scored)
 
 
 class Target(Images):

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
+from headstart.data.batches import ImageSet
 from headstart.jobs.records import FoldScore
 from headstart.training.evaluation import Evaluation
 from headstart.training.linear_probe import linear_probe
@@ -39,11 +40,11 @@ def log_me(features: Tensor, labels: Tensor, classes: int) -> float:
 
 
 def probe_scores(
-    features: Tensor, labels: Tensor, classes: int, held_out: list[Tensor]
+    features: Tensor, images: ImageSet, classes: int, held_out: list[Tensor]
 ) -> list[FoldScore]:
     """A linear probe's score on each fold. `held_out` are masks over the images."""
-    scores = []
+    scores, labels, weights = [], images.labels, images.class_weights
     for held in held_out:
-        probe = linear_probe(features[~held], labels[~held], classes)
-        scores.append(Evaluation(probe(features[held]).cpu(), labels[held]).score())
+        probe = linear_probe(features[~held], labels[~held], classes, class_weights=weights)
+        scores.append(Evaluation(probe(features[held]).cpu(), labels[held], weights).score())
     return scores

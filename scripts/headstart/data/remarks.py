@@ -1,0 +1,18 @@
+"""What users are told about images that were not simply read as they are."""
+
+from collections.abc import Sequence
+
+FIRST_PAGE = "only the first page or frame was read"
+AS_COLOURS = "the pages or bands were read as colours"
+AVERAGED = "the pages or bands were averaged into three colours"
+FOURTH_BAND = "a last band that is not transparency was left out"
+STRETCHED_ALONE = "the values are of a kind that training did not have, and were stretched alone"
+FLATTENED = "the values lie outside the training images' range, or fill almost none of it"
+
+
+def first_few(names: Sequence[str], most: int = 3) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
+def remarked(remark: str, names: Sequence[str]) -> str:
+    return f"In {len(names):,} image{'s' * (len(names) > 1)} {remark}: {first_few(names)}."
