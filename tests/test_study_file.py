@@ -111,6 +111,59 @@ def test_a_mistake_gives_one_line_with_the_file_and_the_cause(tmp_path, old, new
     assert message in line
 
 
+def doubling(first, each):
+    """Each of 18 lines stands for two of the line above it."""
+    lines = [f"k{n}: &k{n} " + each.replace("ABOVE", f"*k{n - 1}") for n in range(1, 19)]
+    return "\n".join([f"k0: &k0 {first}", *lines])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("name: " + "[" * 3000 + "]" * 3000, "line 1: nested over 20 levels deep"),
+        ("".join(" " * n + "a:\n" for n in range(600)), "line 20: nested over 20 levels deep"),
+        (doubling("a", "[[ABOVE]]"), "line 11: nested over 20 levels deep"),
+        (doubling("a", "[ABOVE, ABOVE]"), "line 14: over 20,000 values"),
+        (doubling("{a: 1}", "{<<: [" + "ABOVE, " * 9 + "]}"), "line 5: over 20,000 values"),
+        (doubling("a" * 4000, "[ABOVE, ABOVE]"), "line 7: over 500,000 characters"),
+        ("name: &a [*a]", "*a is inside the value that it stands for"),
+        ("&a {<<: *a}", "*a is inside the value that it stands for"),
+        ("name: " + "a" * 5000, "a value has over 4,096 characters"),
+        ("name: *" + "a" * 5000, "undefined alias"),
+        ("name: a/" + "a" * 4000, "aaa' cannot be a name"),
+        ('name: "' + r"a\n" * 100 + '"', r"a\n' cannot be a name"),
+        ("name: [" + "a, " * 500 + "z]", "'a', 'z']."),
+        ("? " + "a" * 4000 + "\n: 1", "unknown key 'aaa"),
+        ("name: a\nthreads: !!int five", "threads: Input should be a valid integer"),
+    ],
+    ids=lambda text: text[:30],
+)
+def test_a_deep_or_huge_file_is_refused_in_a_short_line(tmp_path, text, message):
+    with pytest.raises(InputError) as error:
+        load(tmp_path, text)
+    [line] = str(error.value).removeprefix(str(tmp_path)).splitlines()
+    assert message in line
+    assert len(line) < 700
+
+
+def test_only_the_first_ten_mistakes_are_listed(tmp_path):
+    with pytest.raises(InputError) as error:
+        load(tmp_path, CLEAN.replace("[5,", "[" + "few, " * 25))
+    *listed, last = str(error.value).splitlines()
+    assert len(listed) == 10
+    assert last.endswith("and 15 more.")
+
+
+def test_anchors_and_merges_share_settings(tmp_path):
+    text = CLEAN.replace("main:", "main: &main").replace("recipe:", "recipe: &plain") + (
+        "  slow: &slow {<<: *main, recipe: &gentle {<<: *plain, flip: true, lr: 0.001}}\n"
+        "  long: {<<: *slow, seeds: 7, recipe: {<<: [*gentle, *plain], epochs: 99}}\n"
+    )
+    long = load(tmp_path, text).experiments["long"]
+    assert (long.methods, long.seeds) == (["none", "l2sp"], 7)
+    assert (long.recipe.flip, long.recipe.lr, long.recipe.epochs) == (True, 0.001, 99)
+
+
 def with_source(method="none", **source):
     content = study(methods=method, recipe={} if "pretrain" in source else {"image_size": 8})
     content["sources"]["own"] |= source
