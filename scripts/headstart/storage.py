@@ -83,5 +83,7 @@ def file_sha256(path: Path) -> str:
 
 
 def spreadsheet_text(text: str) -> str:
-    """Keeps a spreadsheet from running a CSV cell as a formula."""
+    """Keeps a spreadsheet from running a CSV cell as a formula. A plain number is none."""
+    if re.fullmatch(r"[+-](\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?", text, re.ASCII):
+        return text
     return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
