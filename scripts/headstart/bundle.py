@@ -1,4 +1,4 @@
-"""Runs a bundle of jobs in one warm process: `python -m headstart.bundle BUNDLE_FILE`.
+"""Runs a bundle of jobs in one warm process: `python -P -m headstart.bundle BUNDLE_FILE`.
 
 A job that fails, or crashes its process, stops only the jobs that need it.
 """
@@ -14,7 +14,7 @@ def run_bundle(path: Path) -> bool:
     """Whether all of its jobs have finished."""
     left, failed = json.loads(path.read_bytes())["jobs"], set[str]()
     while left:
-        command = [sys.executable, "-u", "-m", "headstart.step", *(job["file"] for job in left)]
+        command = [sys.executable, "-Pu", "-m", "headstart.step", *(job["file"] for job in left)]
         code = subprocess.run(command).returncode
         unfinished = [job for job in left if not Path(job["folder"]).exists()]
         if not unfinished:

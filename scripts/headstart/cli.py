@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from headstart.errors import InputError, unknown, unreadable_images
+from headstart.launching import become_snakemake
 from headstart.startup import imported, own_process
 
 if TYPE_CHECKING:
@@ -107,12 +108,7 @@ def _run(path: Path, arguments: list[str], without_snakemake: bool) -> None:
         write_text(resolved, study.model_dump_json(indent=1, exclude_unset=True))
     except OSError as error:
         raise InputError(f"{resolved} cannot be written: {error.strerror}.") from None
-    command = [sys.executable, "-m", "snakemake", "--configfile", str(resolved)]
-    command += ["--quiet", "rules", "host"]
-    if not any(argument.startswith(("--profile", "--executor")) for argument in arguments):
-        command += ["--cores", "all"]  # a later --cores replaces it
-    command += ["--snakefile", str(WORKFLOW / "Snakefile"), *_with_shipped_profile(arguments)]
-    os.execv(sys.executable, command)
+    become_snakemake(WORKFLOW, resolved, _with_shipped_profile(arguments))
 
 
 @app.command(context_settings=_PASSED_ON)

@@ -40,7 +40,7 @@ LEAST_TIMED = 0.15
 def import_seconds(*modules: str) -> float:
     """What a job pays before it starts its work."""
     started = time.perf_counter()
-    subprocess.run([sys.executable, "-c", f"import {', '.join(modules)}"], check=True)
+    subprocess.run([sys.executable, "-P", "-c", f"import {', '.join(modules)}"], check=True)
     return time.perf_counter() - started
 
 
