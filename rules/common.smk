@@ -1,10 +1,9 @@
-import os
 import shlex
 from functools import cache
 
 from snakemake.settings.types import DAGSettings
 
-from headstart.errors import InputError
+from headstart.errors import InputError, unusable_paths_named
 from headstart.jobs.plan import Plan
 from headstart.jobs.schedule import Schedule
 from headstart.jobs.steps import STEPS
@@ -24,13 +23,16 @@ try:
         workflow.config_settings.config,
     )
     # A cluster node needs no plan: its job's files say all.
-    plan = Plan(study) if workflow.is_main_process else None
+    with unusable_paths_named():
+        plan = Plan(study) if workflow.is_main_process else None
 except InputError as error:
     stop(error)
 
 workspace = workspace_of(study)
-BUNDLE = "python -u -m headstart.bundle {params.jobs:q} 2>&1 | tee {log:q} && touch {output:q}"
-STEP = "python -u -m headstart.step {params.job:q} 2>&1 | tee {log:q}"
+# A step adds its problem to the log itself, so tee must append.
+LOGGED = "HEADSTART_LOG={log:q} python -u -m headstart.%s 2>&1 | tee -a {log:q}"
+BUNDLE = LOGGED % "bundle {params.jobs:q}" + " && touch {output:q}"
+STEP = LOGGED % "step {params.job:q}"
 
 # Once a step has said what is wrong with the input, its failed command line adds nothing.
 logger.addFilter(lambda line: not ("CalledProcessError" in line.getMessage() and workspace.told()))

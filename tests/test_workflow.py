@@ -10,11 +10,22 @@ from PIL import Image
 from builders import METHODS, read_fits, run, study, write_study
 from commands import command, headstart, rules_run
 from headstart.cli import WORKFLOW
+from headstart.estimate.timing import import_seconds
 
 FIGURES = [*(f"fig{number}" for number in range(1, 7)), "disentangler", "source_epochs"]
 
 
-def test_a_whole_study_gives_every_output_and_the_same_fits_each_time(workdir):
+def write_namesakes(*modules):
+    for name in modules:
+        Path(f"{name}.py").write_text(f"raise SystemExit('the wrong {name} was imported')")
+
+
+def test_a_whole_study_gives_every_output_and_the_same_fits_each_time(workdir, monkeypatch):
+    """It runs beside files that are named as libraries are, and without a home to write in."""
+    write_namesakes("random", "numpy", "headstart", "snakemake", "json")
+    monkeypatch.setenv("HOME", str(workdir / "digits.npz" / "home"))
+    for name in ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "MPLCONFIGDIR", "PYTHONSAFEPATH"):
+        monkeypatch.delenv(name, raising=False)
     content = study(methods=METHODS)
     main = content["experiments"]["main"]
     content["experiments"] |= {
@@ -27,7 +38,7 @@ def test_a_whole_study_gives_every_output_and_the_same_fits_each_time(workdir):
         name: {"kind": kind, "experiments": experiment}
         for name, (kind, experiment) in zip(FIGURES, shown.items(), strict=True)
     }
-    headstart(content)
+    assert "MPLCONFIGDIR" not in headstart(content)
 
     results, fits = Path("results/mini"), read_fits()
     assert fits[fits["experiment"] == "main"]["method"].tolist() == METHODS
@@ -63,7 +74,11 @@ def test_a_study_grows_and_survives_a_failed_check(workdir):
     ]
 
     output = headstart(study(spc=[4, 1], methods=["none", "l2"]), fails=True)
-    assert "2 folds need 2 training images of each class" in output.rpartition("\nError: ")[2]
+    cause = "2 folds need 2 training images of each class"
+    assert output.count(cause) == 1
+    assert cause in output.splitlines()[-1]
+    [log] = [log for log in Path("results/mini/logs").rglob("*.log") if cause in log.read_text()]
+    assert log.parent.name == "check"
     assert "CalledProcessError" not in output
     assert "finetune" not in rules_run(output)
 
@@ -92,6 +107,20 @@ def test_a_misspelt_key_is_one_line_from_either_command(workdir):
     assert headstart(study(seed=2), fails=True) == f"Error: {expected}"
     plain = ["--snakefile", WORKFLOW / "Snakefile", "--configfile", "study.yaml", "--cores", "1"]
     assert expected in command("snakemake", *plain, fails=True)
+
+
+def test_a_checkout_that_is_the_working_folder_hides_no_library(workdir):
+    shutil.copy(WORKFLOW / "Snakefile", ".")
+    for name in ("rules", "profiles", "scripts", "envs"):
+        Path(name).symlink_to(WORKFLOW / name)
+    write_namesakes("filelock", "pydantic")
+    assert "finetune" in command("snakemake", "-n", "--configfile", write_study(study()))
+
+
+def test_the_module_and_its_timings_import_nothing_from_the_working_folder(workdir):
+    write_namesakes("typer", "colorsys")
+    assert "Usage: headstart" in command("python", "-m", "headstart", "--help")
+    assert import_seconds("colorsys") > 0
 
 
 def test_a_study_and_a_single_step_run_without_snakemake(workdir):

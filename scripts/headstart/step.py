@@ -1,15 +1,16 @@
-"""Runs jobs, with or without Snakemake: `python -m headstart.step JOB_FILE…`."""
+"""Runs jobs, with or without Snakemake: `python -P -m headstart.step JOB_FILE…`."""
 
 import json
+import os
 import shutil
 import sys
 import time
 import traceback
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
-from headstart.errors import InputError
+from headstart.errors import InputError, unusable_paths_named
 from headstart.jobs import twins
 from headstart.jobs.drawn import Result
 from headstart.jobs.records import JOB_FILE, Finished
@@ -21,6 +22,8 @@ from headstart.storage import digest, exclusively, remove_leftovers, write_text
 
 if TYPE_CHECKING:
     from headstart.jobs.plan import Plan
+
+LOG_VARIABLE = "HEADSTART_LOG"  # set by the workflow
 
 
 def _runner(job: Job) -> Any:
@@ -65,7 +68,7 @@ def _fill_folder(job: Job, context: Context) -> None:
 
 
 def run_job(job: Job, context: Context) -> None:
-    with shortages_explained(job, context):
+    with shortages_explained(job, context), unusable_paths_named():
         if isinstance(job, Result):
             _draw(job, context)
         else:
@@ -87,14 +90,30 @@ def run_in_turn(plan: "Plan", targets: list[str]) -> None:
             try:
                 run_job(job, plan.context)
             except Exception as error:
-                if not isinstance(error, InputError):
-                    traceback.print_exc()
+                print(f"Job {number} failed. The cause follows at the end.", file=sys.stderr)
                 errors.append(error)
                 failed.add(job.id)
-    if errors and all(isinstance(error, InputError) for error in errors):
-        raise InputError("\n".join(dict.fromkeys(map(str, errors))))
-    if errors:
-        raise next(error for error in errors if not isinstance(error, InputError))
+    problems = dict.fromkeys(str(error) for error in errors if isinstance(error, InputError))
+    faults = [error for error in errors if not isinstance(error, InputError)]
+    if faults:
+        for fault in faults[1:]:
+            traceback.print_exception(fault)
+        for problem in problems:
+            print(f"Error: {problem}", file=sys.stderr)
+        raise faults[0]
+    if problems:
+        raise InputError("\n".join(problems))
+
+
+def _stop(error: InputError, context: Context) -> NoReturn:
+    """The workflow prints each problem as it ends, so under it the message goes only to the log."""
+    if log := os.environ.get(LOG_VARIABLE):
+        with suppress(OSError):  # the problem may be a full disk
+            with Path(log).open("a", encoding="utf-8") as file:
+                print(f"Error: {error}", file=file)
+            write_text(context.workspace.problems / digest(str(error)), str(error))
+            sys.exit(1)
+    sys.exit(f"Error: {error}")
 
 
 def run_job_file(path: Path) -> None:
@@ -107,9 +126,7 @@ def run_job_file(path: Path) -> None:
     try:
         run_job(job, context)
     except InputError as error:
-        with suppress(OSError):  # the problem may be a full disk
-            write_text(context.workspace.problems / digest(str(error)), str(error))
-        sys.exit(f"Error: {error}")
+        _stop(error, context)
 
 
 if __name__ == "__main__":
