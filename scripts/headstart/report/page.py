@@ -18,7 +18,7 @@ from headstart.jobs.specs import Context
 from headstart.jobs.workspace import Workspace
 from headstart.report import overview
 from headstart.report.evidence import audit_section, model_section
-from headstart.report.inline import drawn, picture
+from headstart.report.inline import drawn, saved
 from headstart.report.judgements import VERDICTS_CAPTION, verdict_grid
 from headstart.report.sheet import cells_of, signed
 from headstart.report.style import use_print_style
@@ -92,9 +92,7 @@ def draw_report(job: Report, context: Context) -> None:
     judged = sheets.pop("verdicts", {"numbers": [], "columns": COLUMNS})
     rows = pd.DataFrame(judged["numbers"], columns=judged["columns"])
     rows = rows.astype(dict.fromkeys(["difference", "low", "high"], float))
-    figures = {
-        n: picture((workspace.results / "figures" / f"{n}.png").read_bytes()) for n in job.figures
-    }
+    figures = {name: saved(workspace.results / "figures" / f"{name}.png") for name in job.figures}
     templates = Environment(
         loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined
     )
