@@ -90,7 +90,9 @@ def fit(
         )
 
     crop = transforms.RandomCrop(size, recipe.shift_at(size), padding_mode="edge")
-    batches = loader(training, [crop, transforms.RandomHorizontalFlip(0.5 * recipe.flip)], True)
+    batches = loader(
+        training, [crop, transforms.RandomHorizontalFlip(0.5 * bool(recipe.flip))], True
+    )
     tests = loader(scored, [transforms.CenterCrop(size)], False)
 
     torch.manual_seed(job.seed)

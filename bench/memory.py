@@ -58,7 +58,7 @@ def _streamed(bench: Bench) -> None:
     entries = [Entry(str(row), "a", pictures[row % 50]) for row in range(count)]
     write_pack(Path(), entries, Packing(256, threads=os.cpu_count() or 1, near_duplicates=False))
     cached = float(measure(sys.executable, "-c", TRAIN).output)
-    size = Path(PACK_FILE).stat().st_size
+    size = (path := Path(PACK_FILE)).stat().st_size
     if bench.tiny or (group := _limited_group(size // 10)) is None:
         show("a pack that does not fit", "not measured: it needs the right to limit memory")
         return

@@ -96,6 +96,8 @@ def compared(
 
 
 def on_birds(bench: Bench, name: str, classes: int, **experiment: Any) -> dict[str, Any]:
+    # As the baseline does, whatever the images would decide.
+    experiment["recipe"] = {"crop": True, "flip": True, "balance": False} | experiment["recipe"]
     if bench.tiny:
         experiment |= {"recipe": experiment["recipe"] | {"epochs": 1, "image_size": 32}}
         experiment["seeds"] = min(2, experiment["seeds"])

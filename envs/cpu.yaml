@@ -6,7 +6,7 @@ dependencies:
   - filelock>=3.24
   - h5py>=3.12
   - jinja2>=3.1
-  - matplotlib-base>=3.9
+  - matplotlib-base>=3.11
   - mlxtend>=0.23
   - numpy>=2.0
   - pandas>=2.2

@@ -1,12 +1,12 @@
 import os
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
 from headstart import startup
+from headstart.methods.base import method_class
 
 
 @pytest.fixture
@@ -38,11 +38,20 @@ def test_weights_in_an_unwritable_cache_are_still_found(home, workdir):
 
 def test_a_users_file_can_import_its_neighbours_but_they_hide_nothing(workdir, monkeypatch):
     Path("mine").mkdir()
-    for name in ("mine/beside", "mine/colorsys", "above", "never_asked_for"):
+    for name in ("mine/beside", "mine/colorsys", "above"):
         Path(f"{name}.py").write_text(f"PLACE = '{name}'")
     monkeypatch.delitem(sys.modules, "colorsys", raising=False)
     monkeypatch.setattr(sys, "path", [entry for entry in sys.path if entry])
-    with startup.neighbours_importable(Path("mine/method.py")):
-        found = [import_module(name) for name in ("beside", "above", "colorsys")]
+    startup.let_import_neighbours(Path("mine/method.py"))
+    found = [import_module(name) for name in ("beside", "above", "colorsys")]
     assert [getattr(module, "PLACE", None) for module in found] == ["mine/beside", "above", None]
-    assert find_spec("never_asked_for") is None
+
+
+def test_a_users_method_imports_the_file_beside_it(workdir):
+    Path("mine").mkdir()
+    Path("mine/constants_of_mine.py").write_text("SHARE = 0.25")
+    Path("mine/method.py").write_text(
+        "from constants_of_mine import SHARE\nfrom headstart.methods.base import Method\n"
+        "class Mine(Method):\n    title = 'Mine'\n    share = SHARE"
+    )
+    assert method_class("mine/method.py").share == 0.25

@@ -33,6 +33,10 @@ def load(tmp_path, text, encoding="utf-8"):
     return load_study([tmp_path / "s.yaml"])
 
 
+def test_a_name_may_have_vowel_signs(tmp_path):
+    assert list(load(tmp_path, CLEAN.replace("pets", "बिल्ली")).datasets) == ["बिल्ली"]
+
+
 def test_class_names_stay_text(tmp_path):
     assert load(tmp_path, CLEAN).datasets["pets"].classes == ["007", "no", "1.0", "café"]
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from headstart.errors import InputError, unknown, unreadable_images
+from headstart.errors import InputError, unknown, unreadable_images, unusable_paths_named
 from headstart.launching import become_snakemake
 from headstart.startup import imported, own_process
 
@@ -42,7 +42,8 @@ _PASSED_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
 @contextmanager
 def _messages() -> Iterator[None]:
     try:
-        yield
+        with unusable_paths_named():
+            yield
     except InputError as error:
         sys.exit(f"Error: {error}")
 

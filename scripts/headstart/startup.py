@@ -4,8 +4,6 @@ import atexit
 import gc
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -60,14 +58,8 @@ def imported(name: str) -> ModuleType:
         gc.enable()
 
 
-@contextmanager
-def neighbours_importable(file: Path) -> Iterator[None]:
+def let_import_neighbours(file: Path) -> None:
     """Lets a user's file import from its folder and the working folder. They come last, so they
-    hide no library, and only for now, since libraries try to import others that may be absent."""
+    hide no library."""
     folders = [str(file.expanduser().absolute().parent), str(Path.cwd())]
-    added = [folder for folder in dict.fromkeys(folders) if folder not in sys.path]
-    sys.path.extend(added)
-    try:
-        yield
-    finally:
-        sys.path[:] = [entry for entry in sys.path if entry not in added]
+    sys.path.extend(folder for folder in folders if folder not in sys.path)

@@ -5,6 +5,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 from PIL import ExifTags, Image
+from PIL.ImageFile import ImageFile
 
 from headstart.data.remarks import AS_COLOURS, AVERAGED, FIRST_PAGE, FOURTH_BAND
 
@@ -85,7 +86,7 @@ def tiff_bands(file: IO[bytes]) -> Bands | None:
         )
 
 
-def deep_bands(opened: Image.Image, file: IO[bytes]) -> Bands | None:
+def deep_bands(opened: ImageFile, file: IO[bytes]) -> Bands | None:
     """None for an image of 8 bits. Of deep colour, Pillow would keep only the highest 8."""
     stored: Any = opened.tile[0].args if opened.tile else None
     if opened.mode.startswith(("I", "F")):

@@ -150,7 +150,9 @@ def read(origin: Origin | Image.Image, short_side: int, levels: Levels) -> Pictu
             image, remark = _from_bands(content, levels)
         else:
             # A phone's further images are previews and depth maps.
-            has_pages = content.format not in ("MPO", "HEIF") and getattr(content, "is_animated", 0)
+            has_pages = content.format not in ("MPO", "HEIF") and getattr(
+                content, "is_animated", False
+            )
             image, remark = content, FIRST_PAGE if has_pages else ""
         _require_size(*(size := image.size))
         compression = _compression(image)

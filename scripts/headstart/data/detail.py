@@ -10,8 +10,9 @@ from headstart.data.decoding import Picture
 COMPARED_SIDE = 512
 # Compression and resizing change a slightly blurred picture by up to so many levels, and by a share
 # of the contrast around each pixel.
-BLUR, LEVELS, EDGE_SHARE, AROUND = 1.0, 10.0, 0.3, 7
-SAME_LEVELS = 0.1  # on average, between a copy and the same copy made again
+BLUR, LEVELS, EDGE_SHARE, AROUND = 1.5, 8.0, 0.3, 7
+# Between a copy and the same copy made again: on average, and anywhere.
+SAME_LEVELS, SAME_PIXEL_LEVELS = 0.1, 4
 FILTERS = ("BICUBIC", "LANCZOS", "BILINEAR", "BOX", "NEAREST")
 
 
@@ -43,10 +44,11 @@ def is_made_from(copy: Picture, original: Picture) -> bool:
         return copy.image.tobytes() == original.image.tobytes()
     for name in FILTERS[: 1 if size == original.image.size else None]:
         again = original.image.resize(size, Image.Resampling[name])
-        if copy.compression and copy.compression["format"] == "JPEG":
-            is_grey = len(copy.compression["qtables"]) == 1
+        if copy.compression and copy.compression["format"] in ("JPEG", "WEBP"):
+            is_grey = len(copy.compression.get("qtables", ())) == 1
             again.convert("L" if is_grey else "RGB").save(file := io.BytesIO(), **copy.compression)
             again = Image.open(file)
-        if np.abs(np.asarray(again.convert("L")) - wanted).mean() < SAME_LEVELS:
+        apart = np.abs(np.asarray(again.convert("L")) - wanted)
+        if apart.mean() < SAME_LEVELS and apart.max() <= SAME_PIXEL_LEVELS:
             return True
     return False

@@ -23,8 +23,8 @@ from headstart.data.lookalikes import (
 Pair = tuple[int, int]
 WHOLE = 10**6  # a short side at which nothing is decoded smaller than it is
 MOST_CHANGED = 0.2  # of the pixels, by saving a file again just as it was saved
-TRIED_FOR_NOISE = 40  # pairs
-TRIED_IN_A_CROWD = 3  # originals for each image
+MOST_TRIES = 3
+HOPELESS = 4  # times the mismatch that compression and resizing usually leave
 
 
 def linked(count: int, pairs: Iterable[tuple[int, int]]) -> NDArray[np.int64]:
@@ -60,46 +60,43 @@ class CopyFinder:
     def __post_init__(self) -> None:
         self.picture = lru_cache(4)(self.picture)
 
-    def _greys(self, pair: Iterable[int]) -> list[np.ndarray]:
-        return greys(*(self.picture(row, COMPARED_SIDE // 2).image for row in pair))
-
-    def _agree(self, pair: Iterable[int]) -> bool:
-        return mismatch(*self._greys(pair)) < 1
+    def _mismatch(self, pair: Pair) -> float:
+        return mismatch(*greys(*(self.picture(row, COMPARED_SIDE // 2).image for row in pair)))
 
     def are_equal(self, pair: Iterable[int]) -> bool:
         first, second = (self.picture(row, WHOLE).image for row in pair)
         return first.size == second.size and first.tobytes() == second.tobytes()
 
-    def _made_from_each_other(self, pair: Iterable[int]) -> bool:
+    def _are_copies(self, pair: Pair, *, in_crowd: bool) -> bool:
+        """Among lookalikes, it is not enough that two pictures show no difference."""
+        if (found := self._mismatch(pair)) < 1 and not in_crowd:
+            return True
+        if found > HOPELESS or self.savings is None:
+            return False
         first, second = (self.picture(row, WHOLE) for row in pair)
         return is_made_from(first, second) or is_made_from(second, first)
 
     def _in_crowds(self, pairs: Rows) -> Iterator[Pair]:
-        """If some pictures there differ only by noise, the usual test cannot tell a copy."""
-        assert self.savings is not None
-        assert self.pixel_samples is not None
+        """Each image is tried against only its few nearest, which keeps the time linear."""
+        if (samples := self.pixel_samples) is None or self.savings is None:
+            return
         saved_alike = self.savings[pairs[:, 0]] == self.savings[pairs[:, 1]]
-        samples = self.pixel_samples
         changed = [(samples[some[:, 0]] != samples[some[:, 1]]).mean(1) for some in in_parts(pairs)]
-        have_one_noise = np.concatenate(changed) < MOST_CHANGED
-        tried = pairs[saved_alike & ~have_one_noise][:TRIED_FOR_NOISE]
-        is_noisy = any(map(self._agree, tried.tolist()))
-        possible = ~saved_alike | have_one_noise
+        possible = ~saved_alike | (np.concatenate(changed) < MOST_CHANGED)
         tries = np.zeros(len(self.savings), int)
-        for pair, is_alike in zip(pairs[possible].tolist(), saved_alike[possible], strict=True):
-            if tries[pair].min() < (1 if is_alike else TRIED_IN_A_CROWD):
+        for pair, is_alike in zip(pairs[possible], saved_alike[possible], strict=True):
+            if tries[pair].min() < (1 if is_alike else MOST_TRIES):
                 tries[pair] += 1
-                is_strict = is_noisy or is_alike
-                if self._agree(pair) and (not is_strict or self._made_from_each_other(pair)):
-                    tries[pair] = TRIED_IN_A_CROWD
-                    yield pair[0], pair[1]
+                if self._are_copies(both := tuple(pair.tolist()), in_crowd=True):
+                    tries[pair] = MOST_TRIES
+                    yield both
 
     def copies(self, rows: Rows, matters: Callable[[Pair], bool] = bool) -> list[Pair]:
         """The same picture, saved again or resized."""
         pairs, in_crowd = lookalikes(self.thumbnails.__getitem__, rows)
-        found = [(a, b) for a, b in pairs[~in_crowd].tolist() if matters((a, b))]
-        found = [pair for pair in found if self._agree(pair)]
-        return found if self.savings is None else [*found, *self._in_crowds(pairs[in_crowd])]
+        alone = filter(matters, map(tuple, pairs[~in_crowd].tolist()))
+        found = [pair for pair in alone if self._are_copies(pair, in_crowd=False)]
+        return [*found, *self._in_crowds(pairs[in_crowd])]
 
     def variants(self, rows: Rows, matters: Callable[[Pair], bool]) -> Iterator[Pair]:
         """The same picture, mirrored, turned by right angles, brighter or darker."""

@@ -55,7 +55,7 @@ def _path_of(job: Pack, workspace: Workspace) -> Path:
 
 
 def listing_of(job: Pack, workspace: Workspace) -> tuple[Listing, bool]:
-    """The images of the job's classes, and whether the dataset itself says which are for testing."""
+    """The images of the job's classes, and whether the dataset has a test set of its own."""
     path = _path_of(job, workspace)
     if job.catalogue:
         entries, notes = list_official(job.catalogue, path), list[str]()

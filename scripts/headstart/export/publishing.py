@@ -28,7 +28,8 @@ def findings(outcome: Outcome) -> list[str]:
         f"Accuracy to expect, averaged by class: {expected}. Over all images: "
         f"{outcome.accuracy.value:.1f}%."
         if outcome.class_average
-        else f"Accuracy to expect: {expected}. Averaged by class: {outcome.balanced_accuracy:.1f}%.",
+        else f"Accuracy to expect: {expected}. Averaged by class: "
+        f"{outcome.balanced_accuracy:.1f}%.",
     ]
     pairs = zip(outcome.labels, outcome.predicted, strict=True)
     if missed := set(outcome.labels) - {label for label, given in pairs if label == given}:
@@ -84,8 +85,8 @@ images like those: any other image still gets one of these classes.
 or, in Python, `headstart.load(THIS_FOLDER).predict(IMAGES)`. Neither needs a network.
 
 An image is turned upright and into RGB, resized to a short side of {card.short_side} px \
-({preprocessing.interpolation}), and {framed} {size} × {size}. {ranges}Training \
-{"was allowed" if preprocessing.flip else "was not allowed"} to mirror its images. `model.json` has these \
+({preprocessing.interpolation}), and {framed} {size} × {size}. {ranges}Mirroring was \
+{"on" if preprocessing.flip else "off"} for training. `model.json` has these \
 settings, and the means and deviations that the model applies itself.
 {onnx}
 ## Sources and licences

@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from importlib import import_module
+from pathlib import Path
 from types import ModuleType
 from typing import Any, ClassVar
 
@@ -14,6 +15,7 @@ from torch import Tensor, nn
 from headstart.data.batches import ImageSet
 from headstart.errors import InputError
 from headstart.models.network import Network
+from headstart.startup import let_import_neighbours
 from headstart.storage import digest
 from headstart.study.declarations import declaration, declared_by
 from headstart.study.recipe import Recipe
@@ -121,6 +123,7 @@ def method_class(name: str, code: str | None = None) -> type[Method]:
         return getattr(import_module(declared.module), declared.class_name)
     module = ModuleType(f"method_{digest(declared.code)}")
     sys.modules[module.__name__] = module  # where dataclasses look for it
+    let_import_neighbours(Path(name))
     exec(compile(declared.code, name, "exec"), vars(module))
     found = getattr(module, declared.class_name)
     if not issubclass(found, Method):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Hashable
 from typing import Annotated, Any, TypeVar
-from unicodedata import normalize
+from unicodedata import category, normalize
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
@@ -56,7 +56,9 @@ def _distinct(items: list[Hashable]) -> list[Hashable]:
 
 
 def _plain_name(name: str) -> str:
-    if not re.fullmatch(r"\w([\w .+-]{0,78}[\w+-])?", name):
+    # The vowel signs of scripts such as Devanagari are marks, which \w leaves out.
+    letters = name[:1] + "".join("a" if category(c)[0] == "M" else c for c in name[1:])
+    if not re.fullmatch(r"\w([\w .+-]{0,78}[\w+-])?", letters):
         raise InputError(
             f"'{name}' cannot be a name. Use up to 80 letters, digits, spaces and _ . + -, "
             "starting with a letter or digit."
