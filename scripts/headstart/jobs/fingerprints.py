@@ -1,6 +1,5 @@
 """Fingerprints of users' files, so that a changed image is noticed and a moved one is not."""
 
-import os
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -10,35 +9,16 @@ from typing import NamedTuple
 from headstart.errors import InputError, unknown
 from headstart.progress import progress
 from headstart.storage import digest, file_sha256, write_text
+from headstart.study.files import MOST_FILES, files_below, is_litter
 from headstart.study.labels import Columns, is_label_file, read_labels
 
-MOST_FILES = 2_000_000
-_LITTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
+__all__ = ["Fingerprint", "files_below", "fingerprint", "missing"]
 
 
 class Fingerprint(NamedTuple):
     content: str
     files: int
     classes: int  # roughly
-
-
-def is_litter(name: str) -> bool:
-    """Whether an operating system or an editor left this file or folder."""
-    return name.startswith(".") or name.lower() in _LITTER
-
-
-def files_below(folder: Path, _ancestors: tuple[Path, ...] = ()) -> Iterator[Path]:
-    """Every file that is not litter, in a fixed order, through links too."""
-    real = folder.resolve()
-    if real in _ancestors:
-        raise InputError(f"{folder} links back to a folder above it.")
-    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-        if is_litter(entry.name):
-            continue
-        if entry.is_dir():
-            yield from files_below(folder / entry.name, (*_ancestors, real))
-        else:
-            yield folder / entry.name
 
 
 def missing(path: Path) -> InputError:
@@ -53,10 +33,10 @@ def missing(path: Path) -> InputError:
     return InputError(message)
 
 
-def _listed(path: Path) -> Iterator[tuple[Path, object, str]]:
+def _listed(path: Path, columns: Columns | None) -> Iterator[tuple[Path, object, str]]:
     """Each file, what is said of it apart from its content, and about which class it is in."""
     if is_label_file(path):
-        for name, file, *about in read_labels(path):
+        for name, file, *about in read_labels(path, columns).images:
             yield file, [name, *about], str(about[0])
     else:
         start = len(str(path / "_")) - 1
@@ -82,7 +62,7 @@ def fingerprint(path: Path, cache: Path, columns: Columns | None = None) -> Fing
     if not path.exists():
         raise missing(path)
     try:
-        listed = list(islice(_listed(path), MOST_FILES + 1))
+        listed = list(islice(_listed(path, columns), MOST_FILES + 1))
         if len(listed) > MOST_FILES:
             raise InputError(f"{path} holds over {MOST_FILES:,} files, which is the limit.")
         states = [_state(file) for file, _, _ in listed]
