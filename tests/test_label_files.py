@@ -44,6 +44,7 @@ def test_labels_stay_text(workdir):
         ("007", '"007"', "utf-8"),
         (",test", ",Test", "utf-8"),
         ("path,label,split", "My labels; May,,\n\nFile name,Class,SPLIT", "utf-8"),
+        ("path,label,split\n", "", "utf-8"),
         ("path,", "sep=,\npath,", "utf-8"),
         ("b/0.png", "path,label,split\n# checked\na/0.png,007,train\nb/0.png", "utf-8"),
     ],
@@ -55,11 +56,10 @@ def test_a_file_as_people_save_it_equals_the_clean_one(workdir, old, new, encodi
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("path,label,split\n", "", "needs a header with the columns path and label"),
-        ("path,label,split", "file,label,image", "'file' and 'image' could each be the path"),
-        ("NA", "", "line 3: its label is empty"),
+        ("path,label,split", "path,class,target", "'class' and 'target' could each be the label"),
+        ("None", "", "line 4: its label is empty"),
         (",test", ",", "line 3: its split is empty"),
-        (",test", ",holdout", "line 3: its split is 'holdout'"),
+        (",test", ",spare", "line 3: its split is 'spare'"),
         (
             "NA,test\nb/0.png,None",
             '"NA,test\nb/0.png,None"',
