@@ -113,6 +113,7 @@ def test_the_outer_of_two_levels_is_the_classes_and_a_note_says_so():
         (classes_in("a/train", "a/test", "b/train", "b/test"), "whole datasets.* such as set/a"),
         ([*classes_in("trees/train", "trees/test"), "logo/1.png"], "such as set/trees"),
         ([*classes_in("train"), "test_tube/1.png", "car/1.png"], "'car' beside it"),
+        (classes_in("fold1/train", "fold1/val", "fold2/train", "fold2/val"), "such as set/fold1"),
         (classes_in("all", "test"), "'all' beside it must be named"),
     ],
 )
@@ -228,3 +229,10 @@ def test_a_file_of_another_kind_is_refused_with_what_to_do(name, message):
     write(tables={name: "{}"})
     with pytest.raises(InputError, match=message):
         read(name)
+
+
+def test_what_may_be_splits_under_other_names_is_read_only_if_vouched_for():
+    write(*classes_in("lernen", "prüfen"), "lernen/elm/2.png", "lernen/oak/2.png")
+    with pytest.raises(InputError, match=r"may be a split.*label: none"):
+        read()
+    assert set(read(label="none").values()) == {"lernen", "prüfen"}

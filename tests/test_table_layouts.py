@@ -292,3 +292,28 @@ def test_one_folder_beside_a_table_is_not_a_class():
 def test_a_missing_training_image_is_not_replaced_by_a_test_image():
     write("train/1.png", "test/1.png", "test/2.png", tables={"train.csv": "id,label\n1,a\n2,b"})
     assert read("train.csv") == {"train/1.png": "a", "2": "b"}
+
+
+def test_a_table_labels_the_flat_test_folder_beside_class_folders():
+    write(*classes_in("train"), "test/7.png", tables={"test.csv": "file,label\n7.png,oak"})
+    assert read() == {"train/elm/1.png": "elm", "train/oak/1.png": "oak", "test/7.png": "oak*"}
+
+
+def test_a_test_table_with_one_label_throughout_gives_none():
+    form = "\n".join(["id,label", *(f"q{number},0" for number in range(10))])
+    write(*TREES, *(f"images/q{number}.png" for number in range(10)))
+    write(tables={"train.csv": table("id,label", "{id},{label}"), "test.csv": form})
+    assert read() == TREES
+
+
+def test_boxes_for_each_image_are_not_taken_for_a_table():
+    write("images/1.png", "images/2.png", tables={"labels/1.txt": "1 0.5 0.5 0.2 0.2"})
+    with pytest.raises(InputError, match=r"labels/1\.txt is no table of these images' classes"):
+        read()
+
+
+def test_folders_with_a_table_each_are_not_classes():
+    text = "file,label\n1.png,elm\n2.png,oak"
+    write(*(f"{site}/{number}.png" for site in ("east", "west") for number in (1, 2)))
+    write(tables={"east/labels.csv": text, "west/labels.csv": text})
+    assert list(read().values()) == ["elm", "oak"] * 2

@@ -147,7 +147,9 @@ class Chooser:
             certainty = Certainty.STATED
         else:
             places, certainty = self._best("label", [1, 2]), Certainty.LIKELY
-            is_usual = bool(self._best("label", [1]))
+            is_usual = any(
+                re.match("(?i)label|class|categ|target", self.table.headings[p]) for p in places
+            )
             if len(flags) > 1 and self.table.has_header and not is_usual and {*places} <= {*flags}:
                 self.certainty = certainty
                 return self._one_hot(flags)

@@ -120,7 +120,8 @@ class Finder:
         fits = {file: fit(file) for file in files}
         best_fit = max(fits.values())
         best = [file for file in files if fits[file] == best_fit]
-        if len(best) > 1:
+        # An archive from Windows may hold one folder twice, in upper and in lower case.
+        if len({*map(_key, best)}) > 1:
             raise InputError(
                 f"'{name}' could be any of {first_few(best)}. Write its folder in the table too."
             )

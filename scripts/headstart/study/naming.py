@@ -17,10 +17,10 @@ _DOCUMENTS = (
     *(".npy", ".npz", ".h5", ".pt", ".pth", ".pkl", ".cache", "readme", "license", "licence"),
 )
 _PARTS = {
-    **dict.fromkeys(["train", "training", "trainval"], TRAIN),
+    **dict.fromkeys(["train", "training", "trainval", "trn"], TRAIN),
     **dict.fromkeys(["val", "valid", "validation", "validate", "dev"], "validation"),
     **dict.fromkeys(["eval", "evaluation"], "evaluation"),
-    **dict.fromkeys(["test", "testing", "holdout", "heldout"], TEST),
+    **dict.fromkeys(["test", "testing", "tst", "holdout", "heldout"], TEST),
     **dict.fromkeys(["pred", "predict", "prediction", "predictions", "inference"], UNLABELLED),
     **dict.fromkeys(["unlabelled", "unlabeled", "unsorted"], UNLABELLED),
 }

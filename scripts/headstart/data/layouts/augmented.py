@@ -7,6 +7,7 @@ from dataclasses import replace
 from headstart.data.layouts.entries import Entry, Listing
 from headstart.study.naming import first_few, folder_and_stem
 
+MOST_COPIES = 100  # of a picture whose original is not there
 # These words mean a copy wherever several files share the rest of the name.
 _SURE = (
     "aug|augmented|augment|augmentation|[hv]?flip|[hv]?flipped|flip[hv]|fliplr|flipud|mirrored|"
@@ -68,7 +69,7 @@ def _families(entries: list[Entry]) -> dict[str, list[int]]:
     for (label, stem), rows in copies.items():
         originals = plain.get((label, stem), {})
         # cat_aug_1 to cat_aug_900 are numbered pictures of cats, not copies of one called cat.
-        is_numbering = 2 * len(rows) > sizes[label] or stem == label.lower()
+        is_numbering = len(rows) > min(MOST_COPIES, sizes[label] / 2) or stem == label.lower()
         if not originals and (is_numbering or not any(marked[row][1] for row in rows)):
             continue
         # Where folders each number their files from 1, a copy is of the file beside it.

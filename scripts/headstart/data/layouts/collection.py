@@ -15,7 +15,7 @@ from headstart.study.headings import NO_COLUMN, Columns, line_to_write
 from headstart.study.naming import first_few, folder_and_stem, left_out, tested_part
 from headstart.study.tables import LARGEST_FILE
 
-TABLE_ADVICE = "Save the labels as a CSV with the columns path and label, one row for each image."
+TABLE_ADVICE = "Save the labels as a CSV with a path and a label for each image, and name that."
 EXPORTS = 5  # files that are looked into
 _RIVALS = (*naming.ANNOTATION_SUFFIXES, *naming.TABLE_SUFFIXES)
 _EXPORT = re.compile(rb'"categories"|"choices"|<annotations>')  # COCO, Label Studio and CVAT
@@ -27,7 +27,7 @@ def _with_cause(fault: InputError, documents: list[str]) -> InputError:
         (naming.ANNOTATION_SUFFIXES, f"is in a format that is not read. {TABLE_ADVICE}"),
         ((".npz", ".zip"), "can be named as the dataset."),
         (naming.ARCHIVE_SUFFIXES, "must be unpacked first."),
-        (naming.TABLE_SUFFIXES, "lists none of them. If it lists others, name that file."),
+        (naming.TABLE_SUFFIXES, f"is no table of these images' classes. {TABLE_ADVICE}"),
     ):
         names = [name for name in documents if name.lower().endswith(suffixes)]
         if names := [name for name in names if "readme" not in name.lower()]:
@@ -49,14 +49,18 @@ def _strays_in_classes(documents: list[str], places: dict[str, Place]) -> dict[s
 
 
 def _completed(places: dict[str, Place], listed: dict[str, Place]) -> dict[str, Place]:
-    """Adds the tables' groups, and their splits too if the folders have none."""
+    """Adds the tables' groups, their splits if the folders have none, and held-out images."""
     is_split = tested_part({place.part for place in places.values()}) is not None
-    return {
+    completed = {
         name: Place(place.label, place.part if is_split else listed[name].part, listed[name].group)
         if name in listed
         else place
         for name, place in places.items()
     }
+    # Training images are often in class folders, with a table for a flat test folder.
+    held = {n: p for n, p in listed.items() if n not in places and p.part in naming.HELD_OUT}
+    is_alike = {p.label for p in held.values()} <= {p.label for p in places.values()}
+    return completed | held if is_alike else completed
 
 
 def _table_notes(tables: Tables, give_labels: bool) -> list[str]:
@@ -66,7 +70,7 @@ def _table_notes(tables: Tables, give_labels: bool) -> list[str]:
         notes += [f"{name}: {note}" for name, reading in labelled.items() for note in reading.notes]
     else:
         names = first_few(tables.readings)
-        notes = [f"The labels come from the folders, not from {names}."] if names else []
+        notes = [f"The classes are the folders, and {names} can only add to them."] if names else []
     notes += [f"{name}: {r.group_note}" for name, r in tables.readings.items() if r.group_note]
     return notes + [f"Passed over in favour of the folders: {fault}" for fault in tables.faults]
 
@@ -80,7 +84,7 @@ def _require_no_rival(files: Files, documents: list[str], classes: set[str]) -> 
         content = files.origin(name).read_bytes() if files.size(name) <= LARGEST_FILE else b""
         values = (
             json.dumps(label, ensure_ascii=escaped)
-            for label in classes
+            for label in sorted(classes)[:10]
             for escaped in (True, False)
         )
         if _EXPORT.search(content) and not any(os.fsencode(value) in content for value in values):
@@ -107,15 +111,20 @@ def list_collection(files: Files, columns: Columns) -> Listing:
     masks = dict.fromkeys(masks_below(files, tree))
     unmasked = [name for name in images if name not in masks]
     try:
-        folders = ClassFolders(files.root, tree_of(unmasked) if masks else tree)
+        folders = ClassFolders(
+            files.root, tree_of(unmasked) if masks else tree, columns.label == NO_COLUMN
+        )
         places, fault = folders.places, None
         if columns.label != NO_COLUMN:
             _require_no_rival(files, documents, {place.label for place in places.values()})
     except InputError as error:
         folders, places, fault = None, {}, error
     strays = _strays_in_classes(documents, places)
+    tables = Tables(
+        files, [n for n in documents if n not in strays or n.endswith(".csv")], unmasked, columns
+    )
+    strays = {name: place for name, place in strays.items() if name not in tables.readings}
     documents = [name for name in documents if name not in strays]
-    tables = Tables(files, documents, unmasked, columns)
     try:
         listed = tables.places()
     except InputError as conflict:
@@ -125,7 +134,7 @@ def list_collection(files: Files, columns: Columns) -> Listing:
     if folders and not (give_labels := tables.outrank(places, listed)):
         places = {**_completed(places, listed), **strays}
         names = [name for name in files.names if name in places and places[name].label]
-        start, repeats, notes = len(folders.top.path), folders.repeats, [*folders.notes]
+        top, repeats, notes = folders.top.path, folders.repeats, [*folders.notes]
     else:
         if tables.faults:
             raise tables.faults[0]
@@ -138,15 +147,15 @@ def list_collection(files: Files, columns: Columns) -> Listing:
                 f"{files.root} lacks images that its tables list: {first_few(outside)}. For images "
                 "that are kept elsewhere, name the table itself."
             )
-        give_labels, places, folders, start, repeats, notes = True, listed, None, 0, [], []
+        give_labels, places, folders, top, repeats, notes = True, listed, None, "", [], []
     _require_used(columns, tables, give_labels, any(places[name].group for name in names))
 
     tested = tested_part({places[name].part or naming.TRAIN for name in names})
-    entries = [
-        Entry(name[start:], label, files.origin(name), bool(tested) and part == tested, group)
-        for name in names
-        for label, part, group in [places[name]]
-    ]
+    entries = []
+    for name in names:
+        label, part, group = places[name]
+        is_test = tested is not None and part == tested
+        entries.append(Entry(name.removeprefix(top), label, files.origin(name), is_test, group))
     notes += _table_notes(tables, give_labels)
     if tested and folders and tested in folders.split_folders:
         notes.append(f"The test set is the images in {first_few(folders.split_folders[tested])}.")

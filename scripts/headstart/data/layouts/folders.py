@@ -5,6 +5,7 @@ from itertools import filterfalse
 from pathlib import Path
 from unicodedata import normalize
 
+from headstart.data.layouts.doubts import require_classes
 from headstart.data.layouts.entries import Place
 from headstart.data.layouts.trees import Folder
 from headstart.errors import InputError
@@ -13,22 +14,12 @@ from headstart.study.naming import (
     TEST,
     TRAIN,
     UNLABELLED,
-    first_few,
     part_named,
     part_within,
     words,
 )
 
 _NUMBERED = [("fold",), ("batch",)]
-_VERSIONS = {
-    "augmented",
-    "aug",
-    "augmentation",
-    "processed",
-    "preprocessed",
-    "resized",
-    "segmented",
-}
 
 
 def _only_wraps(folder: Folder) -> bool:
@@ -52,7 +43,7 @@ def _splits(level: Folder) -> dict[str, str]:
     named = {name: part for name in folders if (part := part_named(name))}
     if paired := naming.paired_parts(folders):
         return {**paired, **named}
-    if len(named) == len(folders) > 1:
+    if len(named) == len(folders) > 1 and set(named.values()) != {UNLABELLED}:
         return named
     if any(_splits_in_class(folders[name]) for name in folders.keys() - mentioned.keys()):
         return {}
@@ -65,8 +56,8 @@ def _splits(level: Folder) -> dict[str, str]:
 class ClassFolders:
     """Reads a tree of folders. Images that get no place have no class."""
 
-    def __init__(self, root: Path, tree: Folder) -> None:
-        self.root = root
+    def __init__(self, root: Path, tree: Folder, is_vouched_for: bool) -> None:
+        self.root, self._is_vouched_for = root, is_vouched_for
         self.places: dict[str, Place] = {}
         self.repeats: list[str] = []
         self.notes: list[str] = []
@@ -113,6 +104,7 @@ class ClassFolders:
     def _read_classes(self, level: Folder, part: str | None, known: Collection[str]) -> None:
         folders = [*level.folders.values()]
         if len(folders) > 1 and all(_only_wraps(folder) and folder.folders for folder in folders):
+            self._require_one_dataset(folders, {f.name: _splits(f) for f in folders})
             for folder in folders:
                 self._read_classes(self._unwrapped(folder), part, known)
             return
@@ -130,7 +122,8 @@ class ClassFolders:
         if not folders and not known:
             where = self.root / level.path
             raise InputError(f"{where} has no images in class folders, such as {where}/cat/1.jpg.")
-        self._require_classes(level, folders)
+        if folders and not self._is_vouched_for:
+            self.notes = self.notes or require_classes(self.root / level.path, folders)
         inner = {
             folder.name: _splits_in_class(folder) if part is None else {} for folder in folders
         }
@@ -147,26 +140,6 @@ class ClassFolders:
                 label = "" if inner_part == UNLABELLED else place.label
                 self.places.update(dict.fromkeys(images, Place(label, inner_part)))
                 self.split_folders.setdefault(inner_part, []).append(folder.path + name)
-
-    def _require_classes(self, level: Folder, folders: list[Folder]) -> None:
-        names, where = {folder.name for folder in folders}, self.root / level.path
-        shared = set.intersection(*(set(folder.folders) for folder in folders)) if folders else ()
-        shared = {name for name in shared if not part_within(name)}
-        paired = naming.paired_parts(names)
-        for folder in folders:
-            holds_classes = len(folder.folders.keys() & (names - {folder.name})) > 1
-            is_version = len(shared) > 1 and _VERSIONS & set(words(folder.name))
-            is_split = folder.name in paired or (part_named(folder.name) == TEST and len(names) > 2)
-            if holds_classes or is_version or is_split or naming.is_container(folder.name):
-                raise InputError(
-                    f"'{folder.name}' in {where} does not look like a class. If it is one, rename "
-                    "it. If not, move it away, or name the folder that holds just the classes."
-                )
-        if len(shared) > 1 and len(folders) > 1 and not self.notes:
-            self.notes.append(
-                f"The classes are the folders {first_few(sorted(names))}, not the folders "
-                f"{first_few(sorted(shared))} that each of them holds."
-            )
 
     def _require_one_dataset(self, folders: list[Folder], inner: dict[str, dict[str, str]]) -> None:
         """Folders that recur inside the splits are the classes, and the outer ones are not."""

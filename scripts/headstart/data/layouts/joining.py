@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-from collections import Counter
 
 from headstart.data.layouts.entries import Place
 from headstart.data.layouts.trees import Files
@@ -10,20 +9,28 @@ from headstart.errors import InputError, at_key
 from headstart.study.columns import Certainty, determines
 from headstart.study.headings import NO_COLUMN, Columns, line_to_write
 from headstart.study.locating import Finder
-from headstart.study.naming import IMAGE_SUFFIX, TABLE_SUFFIXES, TEST, TRAIN, part_within
+from headstart.study.naming import (
+    IMAGE_SUFFIX,
+    TABLE_SUFFIXES,
+    TEST,
+    TRAIN,
+    folder_and_stem,
+    part_within,
+)
 from headstart.study.rows import Reading, read_rows
 from headstart.study.tables import HEADER_WITHIN, decoded, require_small
 
-MOST_TABLES = 50  # in one folder; with more, each describes a single image
+FEWEST_PLACEHOLDERS = 10  # rows; a smaller test set may have just one class by chance
 
 
-def _candidates(documents: list[str]) -> list[str]:
+def _candidates(documents: list[str], images: list[str]) -> list[str]:
     tables = [name for name in documents if name.lower().endswith(TABLE_SUFFIXES)]
-    counts = Counter(map(posixpath.dirname, tables))
+    # A text with an image's name describes that one image, as YOLO's boxes do.
+    stems = {folder_and_stem(name)[1] for name in images} if tables else set()
     return [
         name
         for name in tables
-        if counts[posixpath.dirname(name)] <= MOST_TABLES
+        if not (name.endswith(".txt") and folder_and_stem(name)[1] in stems)
         and not re.search("submission|readme|licen[cs]e", posixpath.basename(name).lower())
     ]
 
@@ -51,7 +58,7 @@ class Tables:
         self.readings: dict[str, Reading] = {}
         self.faults: list[InputError] = []
         finder = Finder(set(images).__contains__, lambda: images)
-        for name in _candidates(documents):
+        for name in _candidates(documents, images):
             # A table whose labels are faulty may still give groups to class folders.
             for wanted in (columns, columns.model_copy(update={"label": NO_COLUMN})):
                 try:
@@ -70,8 +77,13 @@ class Tables:
         names = [file, *(folder.split("/")[::-1] if has_folder_each else [])]
         return next(filter(None, map(part_within, names)), None)
 
-    def _gives_labels(self, reading: Reading) -> bool:
-        return reading.certainty >= min(self.certainty, Certainty.LIKELY)
+    def _gives_labels(self, table: str) -> bool:
+        """A test table with one label throughout is a form to fill in."""
+        rows = self.readings[table].rows
+        is_form = len(rows) >= FEWEST_PLACEHOLDERS and len({row.label for row in rows}) == 1
+        if is_form and self._part(table) == TEST:
+            return False
+        return self.readings[table].certainty >= min(self.certainty, Certainty.LIKELY)
 
     def places(self) -> dict[str, Place]:
         """One table may give an image's label, and another its split."""
@@ -79,7 +91,7 @@ class Tables:
         first_table: dict[str, str] = {}
         for table, reading in self.readings.items():
             table_part = None if self.columns.split == NO_COLUMN else self._part(table)
-            gives_labels = self._gives_labels(reading)
+            gives_labels = self._gives_labels(table)
             for row in reading.rows:
                 # val.csv may well list images that lie in the folder train.
                 is_column = reading.has_split_column or not table_part
@@ -94,6 +106,9 @@ class Tables:
                     )
                 part = old.part if new.part in (None, TRAIN) and old.part else new.part
                 places[row.name] = Place(old.label or new.label, part, old.group or new.group)
+        groups = [place.group for place in places.values() if place.group]
+        if len(set(groups)) == len(groups) and not self.columns.group:
+            return {name: place._replace(group=None) for name, place in places.items()}
         return places
 
     def outrank(self, folders: dict[str, Place], listed: dict[str, Place]) -> bool:
