@@ -5,31 +5,22 @@ import zlib
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 from PIL import Image
 
-from builders import jobs_of, list_images, noise, plan_of, run, save_pictures, study
+from builders import jobs_of, list_images, plan_of, run, save_pictures, study
 from headstart.data.audit import audit
 from headstart.data.decoding import decode
-from headstart.data.packed import PACK_FILE, read_pack
-from headstart.data.packing import write_pack
+from headstart.data.packed import read_pack
+from headstart.data.packing import Packing, write_pack
 from headstart.data.splitting import make_split
 from headstart.errors import InputError
 from headstart.jobs import fingerprints, specs
-
-
-def photo(seed):
-    return Image.fromarray(noise(6, 8, seed)).resize((320, 240), Image.Resampling.BICUBIC)
-
-
-def save(image, name, **settings):
-    Path(name).parent.mkdir(parents=True, exist_ok=True)
-    image.save(name, **settings)
+from scenes import pack_step, photo, save, study_of
 
 
 def packed(path, **settings):
-    write_pack(Path(PACK_FILE), list_images(Path(path)), 32, **settings)
+    write_pack(Path(), list_images(Path(path)), Packing(32, **settings))
     return read_pack(Path())
 
 
@@ -87,7 +78,7 @@ def grouped(with_split=""):
         for i in range(30)
     ]
     Path("set/labels.csv").write_text("\n".join(["path,label,group,split", *rows]))
-    pack = packed("set/labels.csv")
+    pack, _ = pack_step(study_of("set/labels.csv"))
     return pack, lambda part: {int(Path(pack.names[row]).stem) // 3 for row in part.rows}
 
 
@@ -124,18 +115,6 @@ def test_unreadable_files_are_skipped_only_on_request_and_then_reported(workdir)
     assert "&lt;i&gt;.jpg: not an image" in Path("results/mini/report.html").read_text()
 
 
-def test_unequal_classes_get_balanced_accuracy_beside_accuracy(workdir):
-    save_pictures(workdir / "set", ["few"], 10)
-    save_pictures(workdir / "set", ["many"], 40, seed=1)
-    content = study(spc="all")
-    content["datasets"]["high"] = {"path": "set"}
-    [fit] = run(content, "table2").itertuples()
-    rows = pd.read_csv(Path("results/mini", fit.predictions))
-    by_class = (rows["label"] == rows["predicted"]).groupby(rows["label"]).mean()
-    assert fit.balanced_accuracy == pytest.approx(100 * by_class.mean())
-    assert f"({fit.balanced_accuracy:.2f})" in Path("results/mini/tables/table2.md").read_text()
-
-
 def test_a_class_missing_from_the_test_folder_keeps_the_others_labels(workdir):
     save_pictures(workdir / "set/train", ["a", "b", "c"], 2)
     save_pictures(workdir / "set/test", ["c"], 2, seed=1)
@@ -151,16 +130,20 @@ def test_a_phones_photo_is_upright_in_any_format(workdir, name):
 
 
 @pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
-def test_an_image_past_the_limit_is_refused_from_its_header(workdir):
+@pytest.mark.parametrize(
+    ("size", "cause"),
+    [((13_000, 13_000), "over 150 megapixels"), ((100_000_000, 1), "one side is over 50 times")],
+)
+def test_an_image_past_the_limit_is_refused_from_its_header(workdir, size, cause):
     save_pictures(workdir / "set", ["a", "b"], 2)
     whole, header = (
         Path("set/a/0.png").read_bytes(),
-        b"IHDR" + struct.pack(">II5B", 13_000, 13_000, 8, 2, 0, 0, 0),
+        b"IHDR" + struct.pack(">II5B", *size, 8, 2, 0, 0, 0),
     )
     Path("set/a/0.png").write_bytes(
         whole[:12] + header + struct.pack(">I", zlib.crc32(header)) + whole[33:]
     )
-    with pytest.raises(InputError, match=r"0\.png: over 150 megapixels"):
+    with pytest.raises(InputError, match=rf"0\.png: {cause}"):
         packed("set")
 
 

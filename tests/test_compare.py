@@ -26,6 +26,7 @@ from headstart.jobs.specs import Split
 from headstart.search import challenging, clock, tuning, views
 from headstart.search.heldout import Folds
 from headstart.search.tail import Stored, Tail, frozen_stages
+from headstart.study.load import load_study
 from headstart.study.recipe import Recipe
 from headstart.training.loop import train
 
@@ -59,8 +60,8 @@ def photos(workdir, monkeypatch):
     return workdir / "my photos"
 
 
-def compare(*options, fails=False):
-    arguments = ["compare", "my photos", "--sources", SOURCES, "--without-snakemake", *options]
+def compare(*options, data="my photos", fails=False):
+    arguments = ["compare", data, "--sources", SOURCES, "--without-snakemake", *options]
     result = CliRunner().invoke(app, arguments, catch_exceptions=False)
     assert bool(result.exit_code) == fails, result.output
     return result.output if fails else result.stdout
@@ -148,6 +149,41 @@ def test_the_study_file_is_the_users_once_they_edit_it(photos):
     assert path.read_text() == edited
     result = CliRunner().invoke(app, ["run", str(path), "--without-snakemake"])
     assert "Winner: " in result.output
+
+
+def test_other_data_under_the_same_name_is_refused(photos):
+    compare("--spc", "3", "--cores", "1")
+    model = Path("results/my photos/model/model.safetensors").read_bytes()
+    save_digits(Path("site b/my photos"), slice(50, 70))
+    refusal = compare(data="site b/my photos", fails=True)
+    assert "holds the model for my photos, not for site b/my photos" in refusal
+    photos.rename("moved")
+    Path("site b/my photos").rename(photos)
+    assert "other images than those that are now in my photos" in compare(fails=True)
+    assert Path("results/my photos/model/model.safetensors").read_bytes() == model
+    assert "Winner" in compare("--spc", "3", "--name", "my photos", data="moved")
+
+    run(study())
+    assert "results of another study" in compare("--name", "mini", fails=True)
+
+
+def test_a_class_that_is_too_small_names_the_cause(photos):
+    assert "spc 1 leaves it one of its 20" in compare("--spc", "1", fails=True)
+    save_digits(Path("few"), slice(2))
+    assert "of its 2 images 1 is held out for testing" in compare(data="few", fails=True)
+
+
+def test_the_options_reach_the_study_and_snakemake(photos, monkeypatch):
+    started = []
+    monkeypatch.setattr("os.execv", lambda _, command: started.extend(command))
+    rows = [f"{path},{path.parent.name},x" for path in Path("my photos/Train").glob("*/*")]
+    Path("my photos.csv").write_text("\n".join(["first,second,third", *rows]))
+    options = ["--cores", "3", "--no-balance", "--label-column", "second", "--sources", SOURCES]
+    CliRunner().invoke(app, ["compare", "my photos.csv", *options], catch_exceptions=False)
+    written = load_study([Path("my photos.yaml")])
+    assert (written.threads, written.compare.balance) == (3, False)
+    assert written.datasets["my photos"].columns.label == "second"
+    assert " ".join(started).rpartition("--cores ")[2].startswith("3")
 
 
 def test_too_little_time_says_how_much_it_needs(photos, monkeypatch):

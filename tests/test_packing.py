@@ -8,8 +8,8 @@ from PIL import Image
 from builders import list_images, noise, save_pictures
 from headstart.data.decoding import decode
 from headstart.data.official import list_official
-from headstart.data.packed import PACK_FILE, read_pack
-from headstart.data.packing import write_pack
+from headstart.data.packed import read_pack
+from headstart.data.packing import Packing, write_pack
 from headstart.errors import InputError
 
 
@@ -20,7 +20,7 @@ def sides(entries):
 def test_a_pack_keeps_each_images_shape_and_pixels(tmp_path):
     save_pictures(tmp_path / "set", ["=a <b>", "bé $"], 5)
     entries = list_images(tmp_path / "set")
-    write_pack(tmp_path / PACK_FILE, entries, side=12, threads=2)
+    write_pack(tmp_path, entries, Packing(12, threads=2))
     pack = read_pack(tmp_path)
     assert pack.labels == ["=a <b>"] * 5 + ["bé $"] * 5
     assert len(set(pack.digests)) == 10
@@ -36,7 +36,7 @@ def test_all_unreadable_files_are_named_in_one_message(tmp_path):
     for name, content in faulty.items():
         (tmp_path / "set" / name).write_bytes(content)
     with pytest.raises(InputError) as error:
-        write_pack(tmp_path / PACK_FILE, list_images(tmp_path / "set"), side=8)
+        write_pack(tmp_path, list_images(tmp_path / "set"), Packing(8))
     assert all(name in str(error.value) for name in faulty)
 
 

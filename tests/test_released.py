@@ -62,7 +62,22 @@ def test_a_model_predicts_the_same(name):
     assert Outcome.read(outcome).accuracy.value == 100
 
 
-def test_a_finished_study_trains_no_fit_again_and_grows(monkeypatch):
+def test_a_study_whose_images_change_keeps_its_test_set():
+    def tested():
+        return set(
+            pd.read_csv(Path("results/released", read_fits("released")["predictions"][0]))["image"]
+        )
+
+    before = tested()
+    min(p for p in Path("photos").glob("*/*") if f"{p.parent.name}/{p.name}" not in before).unlink()
+    run("released")
+    assert tested() == before
+
+
+@pytest.mark.parametrize("keeps_packs", [True, False])
+def test_a_finished_study_trains_no_fit_again_and_grows(monkeypatch, keeps_packs):
+    if not keeps_packs:
+        shutil.rmtree(WORK / "pack")
     before = read_fits("released").drop(columns="predictions")
     with monkeypatch.context() as patched:
         patched.setattr("headstart.training.pretraining.pretrain", None)

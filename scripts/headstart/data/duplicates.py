@@ -1,8 +1,10 @@
 """Finding the images that are one picture. Thumbnails propose them, and fine detail confirms."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from math import prod
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +25,7 @@ from headstart.data.lookalikes import (
 Pair = tuple[int, int]
 WHOLE = 10**6  # a short side at which nothing is decoded smaller than it is
 MOST_CHANGED = 0.2  # of the pixels, by saving a file again just as it was saved
-MOST_TRIES = 3
+MOST_TRIES, SPARE_PIXELS = 3, 50_000_000
 HOPELESS = 4  # times the mismatch that compression and resizing usually leave
 
 
@@ -77,19 +79,28 @@ class CopyFinder:
         return is_made_from(first, second) or is_made_from(second, first)
 
     def _in_crowds(self, pairs: Rows) -> Iterator[Pair]:
-        """Each image is tried against only its few nearest, which keeps the time linear."""
         if (samples := self.pixel_samples) is None or self.savings is None:
             return
         saved_alike = self.savings[pairs[:, 0]] == self.savings[pairs[:, 1]]
         changed = [(samples[some[:, 0]] != samples[some[:, 1]]).mean(1) for some in in_parts(pairs)]
-        possible = ~saved_alike | (np.concatenate(changed) < MOST_CHANGED)
-        tries = np.zeros(len(self.savings), int)
-        for pair, is_alike in zip(pairs[possible], saved_alike[possible], strict=True):
-            if tries[pair].min() < (1 if is_alike else MOST_TRIES):
-                tries[pair] += 1
-                if self._are_copies(both := tuple(pair.tolist()), in_crowd=True):
-                    tries[pair] = MOST_TRIES
-                    yield both
+        resaved = pairs[saved_alike & (np.concatenate(changed) < MOST_CHANGED)]
+        yield from self._nearest_first(resaved, 1, 0)
+        yield from self._nearest_first(pairs[~saved_alike], MOST_TRIES, SPARE_PIXELS)
+
+    def _nearest_first(self, pairs: Rows, most_tries: int, spare_pixels: int) -> Iterator[Pair]:
+        """Once the spare work is done, an image gets only so many tries: the time stays linear."""
+        tries, matched = Counter[int](), set[int]()
+        for first, second in pairs.tolist():
+            if {first, second} <= matched:
+                continue
+            if min(tries[first], tries[second]) >= most_tries:
+                if spare_pixels <= 0 or matched & {first, second}:
+                    continue
+                spare_pixels -= prod(self.picture(first, COMPARED_SIDE // 2).stored_size)
+            tries.update((first, second))
+            if self._are_copies((first, second), in_crowd=True):
+                matched |= {first, second}
+                yield first, second
 
     def copies(self, rows: Rows, matters: Callable[[Pair], bool] = bool) -> list[Pair]:
         """The same picture, saved again or resized."""

@@ -24,7 +24,7 @@ class Sample(NamedTuple):
 
     kind: str
     values: NDArray[np.float32]
-    medians: NDArray[np.float32]  # of the window around each point
+    medians: NDArray[np.float32]  # of small windows all over it
 
 
 def _valid(values: np.ndarray, no_data: float | None) -> NDArray[np.float32]:
@@ -42,8 +42,9 @@ def sample_of(bands: Bands) -> Sample:
     some = _valid(some, bands.no_data)
     middle = (~np.isnan(some)).sum(2, keepdims=True) // 2  # sorting puts NaN last
     medians = np.take_along_axis(np.sort(some), middle, 2)[..., 0]
-    centres = some[..., window**2 // 2].copy()
-    return Sample(bands.kind, *(np.broadcast_to(a, (len(a), 3)) for a in (centres, medians)))
+    grid = (np.linspace(0, side - 1, min(side, GRID)).astype(int) for side in (height, width))
+    values = _valid(bands.values[np.ix_(*grid)].reshape(-1, count), bands.no_data)
+    return Sample(bands.kind, *(np.broadcast_to(a, (len(a), 3)) for a in (values, medians)))
 
 
 def _between(values: np.ndarray, low: float, high: float) -> np.ndarray:

@@ -31,7 +31,7 @@ class Lookalikes(NamedTuple):
 
 def thumbnail(image: Image.Image) -> Pixels:
     return np.asarray(
-        image.resize((THUMBNAIL, THUMBNAIL), Image.Resampling.BILINEAR, reducing_gap=4)
+        image.resize((THUMBNAIL, THUMBNAIL), Image.Resampling.BILINEAR, reducing_gap=8)
     )
 
 

@@ -1,0 +1,130 @@
+"""Unequal classes count equally: in training, in every choice, and in what leads the results."""
+
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import balanced_accuracy_score
+
+from builders import fits_of, run, study
+from headstart.analysis.contrasts import difference
+from headstart.data.batches import weights_of
+from headstart.data.bits import encode_labels, encode_rows
+from headstart.export.outcomes import accuracy_estimate, doubted, paired_gain
+from headstart.search.heldout import Folds
+from headstart.search.probes import Block, Joined
+from headstart.training.evaluation import Evaluation
+from headstart.training.linear_probe import linear_probe
+
+SIZES = (100, 8, 8)
+
+
+def clouds(sizes, seed, width=60):
+    labels = torch.arange(len(sizes)).repeat_interleave(torch.tensor(sizes))
+    noise = torch.randn(len(labels), width, generator=torch.Generator().manual_seed(seed))
+    return noise + 2.2 * torch.eye(len(sizes), width)[labels], labels
+
+
+def probed(sizes, seed, balance=True):
+    """The class average on new images, and the training images that are doubted."""
+    features, labels = clouds(sizes, seed)
+    places = torch.arange(len(labels))
+    folds = Folds(places, labels, places % 5, 3, weights_of(labels, 3) if balance else None)
+    view = SimpleNamespace(features=lambda _, places: features[places])
+    joined = Joined([Block(view, "")], folds)
+    weight, bias = joined.head(probe := joined.best(0))
+    held = Evaluation(probe.held_out.logits, probe.held_out.labels, folds.class_weights)
+    new, answers = clouds((300,) * 3, 1000)
+    return Evaluation(new @ weight.T + bias, answers).accuracy, len(doubted(held, range(1000)))
+
+
+def test_more_images_of_one_class_make_the_probe_no_worse():
+    equal, unequal, by_frequency = (
+        np.mean([probed(sizes, seed, balance) for seed in range(6)], 0)
+        for sizes, balance in (((8,) * 3, True), (SIZES, True), (SIZES, False))
+    )
+    assert unequal[0] >= equal[0] > by_frequency[0]
+    assert unequal[1] < 1.5
+
+
+def test_the_weighted_probe_is_scikit_learns():
+    features, labels = clouds(SIZES, 0, 5)
+    ours = linear_probe(features, labels, 3, 0.1, weights_of(labels, 3))(features).softmax(1)
+    scaled = (features - features.mean(0)) / features.var(0, correction=0).sum().sqrt()
+    theirs = LogisticRegression(C=10, class_weight="balanced", tol=1e-8).fit(scaled, labels)
+    assert ours.numpy() == pytest.approx(theirs.predict_proba(scaled), abs=0.01)
+
+
+def test_the_intervals_of_the_class_average_cover_it():
+    random, labels = np.random.default_rng(0), clouds((200, 12, 12), 0)[1]
+    rows = list(range(len(labels)))
+    scored = SimpleNamespace(scored=SimpleNamespace(rows=rows))
+    target = SimpleNamespace(pack=SimpleNamespace(units=np.array(rows)), split=scored)
+
+    def drawn(chances):
+        wrong = torch.from_numpy(random.random(len(labels)) > np.array(chances)[labels])
+        return Evaluation(torch.eye(3)[(labels + wrong) % 3], labels, weights_of(labels, 3))
+
+    results = [drawn([0.95, 0.6, 0.7]) for _ in range(200)]
+    estimates = [accuracy_estimate(result, target) for result in results]
+    gains = [paired_gain(result, drawn([0.95, 0.4, 0.6]), target) for result in results]
+    assert estimates[0].value == pytest.approx(results[0].balanced_accuracy)
+    for found, truth in ((estimates, 75), (gains, 10)):
+        assert 0.92 < np.mean([each.low <= truth <= each.high for each in found]) < 1
+
+
+def test_a_rare_classs_images_weigh_more_in_a_verdicts_interval():
+    def half_width(classes):
+        fits = fits_of(*({"seed": s, "accuracy": a} for a in (99.5, 99) for s in range(5)))
+        fits = fits.assign(classes=classes, weight=0.2, scored=encode_rows(range(1000), 1000))
+        return difference(fits[:5], fits[5:]).half_width()
+
+    assert half_width(encode_labels([0] * 990 + [1] * 10)) > 20 * half_width("")
+
+
+def unequal_study(digits, **recipe):
+    keep = {part: digits[f"y_{part}"] == 5 for part in ("train", "test")}
+    for part, count in (("train", 3), ("test", 4)):
+        for label in (6, 7):
+            keep[part][np.flatnonzero(digits[f"y_{part}"] == label)[:count]] = True
+    np.savez("unequal.npz", **{name: array[keep[name[2:]]] for name, array in digits.items()})
+    content = study(spc="all", methods=["none", "probe"], seeds=2) | {"export": True}
+    content["datasets"]["high"] = {"path": "unequal.npz"}
+    content["experiments"]["main"]["recipe"] = content["experiments"]["main"]["recipe"] | recipe
+    return content
+
+
+def test_a_study_leads_with_the_class_average(workdir, digits):
+    fits = run(unequal_study(digits), "table2", "model")
+    for fit in fits.itertuples():
+        rows = pd.read_csv(Path("results/mini", fit.predictions))
+        expected = balanced_accuracy_score(rows["label"], rows["predicted"])
+        assert fit.balanced_accuracy == pytest.approx(100 * expected, abs=1e-3)
+        top_1 = (rows["label"] == rows["predicted"]).mean()
+        assert fit.accuracy == pytest.approx(100 * top_1, abs=1e-3)
+    means = fits.groupby("method")["balanced_accuracy"].mean()
+    table = pd.read_csv("results/mini/tables/table2.csv", index_col="method")
+    assert table["mean"].to_dict() == pytest.approx(means.to_dict(), abs=1e-3)
+    assert "it is averaged by class" in Path("results/mini/tables/table2.md").read_text()
+    assert "to expect, averaged by class" in Path("results/mini/summary.txt").read_text()
+
+
+def test_by_their_frequencies_rare_classes_are_lost_and_are_named(workdir, digits):
+    balanced = run(unequal_study(digits))["balanced_accuracy"][:2].mean()
+    content = unequal_study(digits, balance=False)
+    content["experiments"]["main"]["methods"] = ["none"]
+    fits = run(content, "table2", "verdicts", "model")
+    assert balanced > fits["balanced_accuracy"].mean() + 10
+    assert (
+        f"({fits['balanced_accuracy'].mean():.2f})"
+        in Path("results/mini/tables/table2.md").read_text()
+    )
+    assert "never found '6', '7'" in Path("results/mini/tables/verdicts.md").read_text()
+    assert (
+        "Never found among the test images: '6', '7'"
+        in Path("results/mini/summary.txt").read_text()
+    )
