@@ -51,12 +51,22 @@ def test_more_images_of_one_class_make_the_probe_no_worse():
     assert unequal[1] < 1.5
 
 
-def test_the_weighted_probe_is_scikit_learns():
+def test_but_for_its_margins_the_weighted_probe_is_scikit_learns(monkeypatch):
+    monkeypatch.setattr("headstart.data.batches.MARGIN", 0)
     features, labels = clouds(SIZES, 0, 5)
     ours = linear_probe(features, labels, 3, 0.1, weights_of(labels, 3))(features).softmax(1)
     scaled = (features - features.mean(0)) / features.var(0, correction=0).sum().sqrt()
     theirs = LogisticRegression(C=10, class_weight="balanced", tol=1e-8).fit(scaled, labels)
     assert ours.numpy() == pytest.approx(theirs.predict_proba(scaled), abs=0.01)
+
+
+def test_more_images_of_one_class_make_a_studys_probe_no_worse():
+    def accuracy(sizes, seed):
+        (features, labels), (new, answers) = clouds(sizes, seed), clouds((300,) * 3, 1000)
+        probe = linear_probe(features, labels, 3, 0.01, weights_of(labels, 3))
+        return Evaluation(probe(new), answers).accuracy
+
+    assert np.mean([accuracy(SIZES, seed) - accuracy((8,) * 3, seed) for seed in range(6)]) > 0
 
 
 def test_the_intervals_of_the_class_average_cover_it():
@@ -88,7 +98,7 @@ def test_a_rare_classs_images_weigh_more_in_a_verdicts_interval():
 
 def unequal_study(digits, **recipe):
     keep = {part: digits[f"y_{part}"] == 5 for part in ("train", "test")}
-    for part, count in (("train", 3), ("test", 4)):
+    for part, count in (("train", 3), ("test", 2)):
         for label in (6, 7):
             keep[part][np.flatnonzero(digits[f"y_{part}"] == label)[:count]] = True
     np.savez("unequal.npz", **{name: array[keep[name[2:]]] for name, array in digits.items()})

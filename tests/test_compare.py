@@ -161,6 +161,7 @@ def test_other_data_under_the_same_name_is_refused(photos):
     Path("site b/my photos").rename(photos)
     assert "other images than those that are now in my photos" in compare(fails=True)
     assert Path("results/my photos/model/model.safetensors").read_bytes() == model
+    shutil.rmtree(photos)
     assert "Winner" in compare("--spc", "3", "--name", "my photos", data="moved")
 
     run(study())

@@ -17,6 +17,7 @@ from headstart.study.recipe import Recipe
 
 # Images that would take more of a GPU's memory than this are streamed from the pack.
 DEVICE_MEMORY_SHARE = 0.25
+MARGIN = 6.0  # for a class of one image
 EVALUATION_PIXELS = 2**18
 EVALUATION_IMAGES = 1024
 
@@ -148,6 +149,12 @@ class ImageSet:
 def weights_of(labels: Tensor, classes: int) -> Tensor | None:
     weights = class_weights(labels.cpu().numpy(), classes)
     return None if weights is None else torch.from_numpy(weights)
+
+
+def margins_of(labels: Tensor, classes: int) -> Tensor:
+    """Taken from each class's logit in training. Weights alone stop working once a network gets
+    its few images of a class right, and a class of fewer images needs a wider margin."""
+    return MARGIN / labels.bincount(minlength=classes).clamp(min=1).sqrt()
 
 
 def centred_at_once(size: int, device: torch.device) -> int:

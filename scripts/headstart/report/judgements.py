@@ -19,7 +19,11 @@ VERDICTS_CAPTION = (
 def verdict_grid(rows: pd.DataFrame) -> list[list[str]]:
     header = ["Experiment", "Task", "Compared", "Against", "Difference", "Interval", "Verdict"]
     grid = [[*header, "Flags"]]
-    for row in rows.fillna({"against": ABSENT, "verdict": "", "advice": ""}).to_dict("records"):
+    for row in (
+        rows.astype(object)
+        .fillna({"against": ABSENT, "verdict": "", "advice": ""})
+        .to_dict("records")
+    ):
         words = ": ".join(filter(None, [row["verdict"], row["advice"]]))
         labels = [row[column] for column in ("experiment", "task", "compared", "against")]
         numbers = [signed(row["difference"]), interval(row["low"], row["high"])]

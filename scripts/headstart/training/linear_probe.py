@@ -5,6 +5,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import one_hot
 
+from headstart.data.batches import margins_of
+
 USUAL_STRENGTH = 0.01
 MOST_STEPS = 300
 
@@ -32,8 +34,11 @@ def linear_probe(
         basis = torch.linalg.qr(scaled.T).Q
         scaled = scaled @ basis
     wanted = one_hot(labels.to(features.device), classes).float()
+    margins = wanted.new_zeros(classes)
     if class_weights is not None:
         wanted *= class_weights.to(wanted)
+        # A strong penalty keeps the logits small, and a whole margin would outweigh them.
+        margins = margins_of(labels, classes).to(wanted) / (1 + strength**0.5)
     weights = wanted.sum(1, keepdim=True)
 
     def unpacked(flat: np.ndarray) -> tuple[Tensor, Tensor]:
@@ -43,7 +48,7 @@ def linear_probe(
 
     def loss_and_gradient(flat: np.ndarray) -> tuple[float, np.ndarray]:
         weight, bias = unpacked(flat)
-        log_odds = (scaled @ weight + bias).log_softmax(1)
+        log_odds = (scaled @ weight + bias - margins).log_softmax(1)
         error = weights * log_odds.exp() - wanted
         loss = strength / 2 * weight.double().square().sum() - (wanted * log_odds).double().sum()
         gradient = torch.cat(

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from headstart.data.batches import Batch, ImageSet
+from headstart.data.batches import Batch, ImageSet, margins_of
 from headstart.models.network import Activations, Network
 from headstart.progress import progress
 from headstart.study.recipe import Recipe
@@ -71,7 +71,9 @@ def train(
     for number, (optimiser, _) in enumerate(optimisers):
         snapshot.track(f"optimiser {number}", optimiser.state())
 
-    weights = images.loss_weights
+    weights, margins = images.loss_weights, None
+    if weights is not None:
+        margins = margins_of(images.labels, len(weights)).to(weights)
     batching = (recipe.batch_size, recipe.repeat, recipe.shift, recipe.flip)
     epochs_done, first = divmod(snapshot.steps_done, per_epoch)
     for epoch in progress(range(epochs_done + 1, recipe.epochs + 1), f"{what}: epoch"):
@@ -81,7 +83,8 @@ def train(
             step = (epoch - 1) * per_epoch + place
             snapshot.before_step(step, images.device)
             activations = network(batch.images, layers)
-            loss = cross_entropy(activations.logits, batch.labels, weights)
+            logits = activations.logits if margins is None else activations.logits - margins
+            loss = cross_entropy(logits, batch.labels, weights)
             if penalty is not None:
                 loss = loss + penalty(Step(batch, network, activations, (batching, step)))
             loss.backward()
