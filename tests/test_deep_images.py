@@ -160,3 +160,5 @@ def test_the_model_keeps_the_training_images_range(caplog):
         assert [label for _, label, _ in model.predict("set/test")] == ["cold"] * 5 + ["hot"] * 5
     assert "outside the training images' range" in caplog.text
     assert model.predict(Image.open("set/test/cold/1.png"))[0].label == "cold"
+    model.predict(photo(0))
+    assert "only 8 bits" in caplog.text

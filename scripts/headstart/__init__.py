@@ -7,7 +7,7 @@ if TYPE_CHECKING:
 
     from headstart.export.predicting import Model
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def load(folder: "str | os.PathLike[str]", device: str = "auto") -> "Model":

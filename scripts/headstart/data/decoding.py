@@ -25,7 +25,7 @@ from headstart.data.bands import (
     tiff_bands,
 )
 from headstart.data.levels import in_8_bits
-from headstart.data.remarks import FIRST_PAGE, FLATTENED, FOURTH_BAND, STRETCHED_ALONE
+from headstart.data.remarks import FIRST_PAGE, FLATTENED, FOURTH_BAND, NOT_DEEP, STRETCHED_ALONE
 from headstart.study.preprocessing import Levels
 
 Pixels = NDArray[np.uint8]
@@ -154,6 +154,8 @@ def read(origin: Origin | Image.Image, short_side: int, levels: Levels) -> Pictu
                 content, "is_animated", False
             )
             image, remark = content, FIRST_PAGE if has_pages else ""
+        if levels and not (isinstance(content, Bands) and content.is_deep):
+            remark = NOT_DEEP
         _require_size(*(size := image.size))
         compression = _compression(image)
         _draft(image, short_side)
