@@ -10,13 +10,14 @@ import torch
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
 
-from builders import fits_of, run, study
+from builders import fits_of, image_set, run, study
 from headstart.analysis.contrasts import difference
 from headstart.data.batches import weights_of
 from headstart.data.bits import encode_labels, encode_rows
 from headstart.export.outcomes import accuracy_estimate, doubted, paired_gain
 from headstart.search.heldout import Folds
 from headstart.search.probes import Block, Joined
+from headstart.study.recipe import Recipe
 from headstart.training.evaluation import Evaluation
 from headstart.training.linear_probe import linear_probe
 
@@ -67,6 +68,18 @@ def test_more_images_of_one_class_make_a_studys_probe_no_worse():
         return Evaluation(probe(new), answers).accuracy
 
     assert np.mean([accuracy(SIZES, seed) - accuracy((8,) * 3, seed) for seed in range(6)]) > 0
+
+
+def test_an_epoch_shows_the_classes_equally_and_every_image_gets_its_turn():
+    images = image_set([np.full((2, 2, 3), number, np.uint8) for number in range(26)], 2)
+    images.table[:, 3] = torch.tensor([0] * 20 + [1] * 4 + [2] * 2)
+    images, recipe, shown = images.balanced(3), Recipe(batch_size=6), set()
+    for epoch in range(1, 6):
+        batches = list(images.augmented(recipe, 0, epoch))
+        assert len(batches) == images.batches_in_epoch(recipe) == 2
+        assert torch.cat([batch.labels for batch in batches]).bincount().tolist() == [4, 4, 4]
+        shown |= {int(image.max()) for batch in batches for image in batch.images}
+    assert shown == set(range(26))
 
 
 def test_the_intervals_of_the_class_average_cover_it():

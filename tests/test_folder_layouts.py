@@ -236,3 +236,15 @@ def test_what_may_be_splits_under_other_names_is_read_only_if_vouched_for():
     with pytest.raises(InputError, match=r"may be a split.*label: none"):
         read()
     assert set(read(label="none").values()) == {"lernen", "prüfen"}
+
+
+def test_masks_that_differ_only_in_their_suffix_are_left_out():
+    images = [f"{label}/{number}.jpg" for label in ("elm", "oak") for number in range(3)]
+    write(*images, *(name.replace(".jpg", ".png!") for name in images))
+    assert list(read()) == images
+
+
+def test_a_folder_for_each_patient_is_a_group():
+    write("ill/Patient 1/1.png", "ill/patient_2/1.png", "well/Patient 1/1.png", "well/day 1/1.png")
+    assert [e.group for e in listing().entries] == ["patient 1", "patient_2", "patient 1", None]
+    assert not any(entry.group for entry in listing(group="none").entries)

@@ -10,8 +10,8 @@ import pandas as pd
 from headstart.analysis.contrasts import Contrast, difference
 from headstart.analysis.summaries import at_chosen_alpha
 from headstart.analysis.tasks import TASK, in_words, preferred_checkpoint, task_names
-from headstart.data.remarks import first_few
 from headstart.study.experiment import PICKED
+from headstart.study.naming import first_few
 
 BETTER, WORSE, UNCLEAR = "better", "worse", "can't tell"
 ALL_TASKS = "all tasks"

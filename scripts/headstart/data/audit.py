@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from headstart.data.packed import PackedImages
-from headstart.data.remarks import first_few, remarked
+from headstart.data.remarks import remarked
+from headstart.study.naming import first_few
 from headstart.study.preprocessing import Preprocessing
 from headstart.study.record import Record
 

@@ -75,17 +75,31 @@ class ImageSet:
         return self.table[:, 3]
 
     @property
-    def loss_weights(self) -> Tensor | None:
-        """The class weights, on the device."""
-        weights = self.class_weights
-        return None if weights is None else self._to_device(weights.float())
+    def epoch_size(self) -> int:
+        if self.class_weights is None:
+            return len(self)
+        counts = self.labels.unique(return_counts=True)[1]
+        return len(counts) * int(counts.median())  # of two middle ones, the lower
+
+    def _epoch(self, repeat: int, seed: int, epoch: int) -> Tensor:
+        """Its rows of the table. With class weights, each class gives as many, and goes on from
+        where it stopped. Weighting the loss would make the steps so noisy as to do harm."""
+        if self.class_weights is None:
+            return self.table.repeat(repeat, 1)
+        classes, rows = self.labels.unique().tolist(), []
+        each = repeat * self.epoch_size // len(classes)
+        for label in classes:
+            members = np.flatnonzero(self.labels.numpy() == label)
+            order = np.random.default_rng([seed, 0, label]).permutation(members)
+            rows.append(order[np.arange(epoch * each, (epoch + 1) * each) % len(order)])
+        return self.table[torch.from_numpy(np.concatenate(rows))]
 
     def augmented(self, recipe: Recipe, seed: int, epoch: int, first: int = 0) -> Iterator[Batch]:
         """An epoch's batches, from the `first` on. They depend on no device and on no other use
         of random numbers."""
         random, recipe = np.random.default_rng([seed, epoch]), recipe.settled(self.preprocessing)
-        count = len(self) * recipe.repeat
-        table = self.table[torch.from_numpy(random.permutation(count) % len(self))]
+        table = self._epoch(recipe.repeat, seed, epoch)
+        table = table[torch.from_numpy(random.permutation(count := len(table)))]
         shift = recipe.shift_at(self.size)
         corners = random.integers(-shift, table[:, 1:3].numpy() - self.size + shift, endpoint=True)
         flips = random.integers(2 if recipe.flip else 1, size=count)
@@ -94,8 +108,8 @@ class ImageSet:
 
     def _batch_ends(self, recipe: Recipe) -> list[int]:
         """A last few images join the batch before: alone, they give BatchNorm only noise."""
-        too_few = max(1, recipe.batch_size // 4)
-        return [*range(recipe.batch_size, len(self) * recipe.repeat - too_few, recipe.batch_size)]
+        too_few, count = max(1, recipe.batch_size // 4), self.epoch_size * recipe.repeat
+        return [*range(recipe.batch_size, count - too_few, recipe.batch_size)]
 
     def batches_in_epoch(self, recipe: Recipe) -> int:
         return len(self._batch_ends(recipe)) + 1
@@ -152,7 +166,7 @@ def weights_of(labels: Tensor, classes: int) -> Tensor | None:
 
 
 def margins_of(labels: Tensor, classes: int) -> Tensor:
-    """Taken from each class's logit in training. Weights alone stop working once a network gets
+    """Taken from each class's logit in training. Balance alone stops working once a network gets
     its few images of a class right, and a class of fewer images needs a wider margin."""
     return MARGIN / labels.bincount(minlength=classes).clamp(min=1).sqrt()
 

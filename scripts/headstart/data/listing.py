@@ -9,6 +9,7 @@ from headstart.data.layouts.arrays import list_arrays
 from headstart.data.layouts.augmented import with_copies_grouped
 from headstart.data.layouts.collection import TABLE_ADVICE, list_collection
 from headstart.data.layouts.entries import Entry, Listing
+from headstart.data.layouts.patients import with_folders_grouped
 from headstart.data.layouts.trees import in_folder, in_zip
 from headstart.errors import InputError
 from headstart.study import naming
@@ -58,7 +59,8 @@ def _listed(path: Path, columns: Columns) -> Listing:
 
 def list_images(path: Path, columns: Columns | None = None) -> Listing:
     try:
-        return with_copies_grouped(_listed(path, columns or Columns()))
+        listing = _listed(path, columns := columns or Columns())
+        return with_copies_grouped(listing if columns.group else with_folders_grouped(listing))
     except (BadZipFile, zlib.error, NotImplementedError):
         is_other_archive = path.suffix.lower() in set(naming.ARCHIVE_SUFFIXES) - {".zip"}
         raise InputError(

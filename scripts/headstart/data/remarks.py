@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from headstart.study.naming import first_few
+
 FIRST_PAGE = "only the first page or frame was read"
 AS_COLOURS = "the pages or bands were read as colours"
 AVERAGED = "the pages or bands were averaged into three colours"
@@ -9,10 +11,6 @@ FOURTH_BAND = "a last band that is not transparency was left out"
 STRETCHED_ALONE = "the values are of a kind that training did not have, and were stretched alone"
 NOT_DEEP = "there are only 8 bits, so the deep training images' range does not apply"
 FLATTENED = "the values lie outside the training images' range, or fill almost none of it"
-
-
-def first_few(names: Sequence[str], most: int = 3) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
 def remarked(remark: str, names: Sequence[str]) -> str:

@@ -4,13 +4,13 @@ import re
 import shutil
 from pathlib import Path
 
-from headstart.data.remarks import first_few
 from headstart.jobs.drawn import Publish
 from headstart.jobs.model_folder import README_FILE, replacing
 from headstart.jobs.records import OUTCOME_FILE, Outcome
 from headstart.jobs.specs import Context
 from headstart.storage import atomic, write_text
 from headstart.study.card import MODEL_FILE, ONNX_FILE, WEIGHTS_FILE, ModelCard
+from headstart.study.naming import first_few
 
 MOST_NAMED = 20  # classes
 ONNX_CHECKED_ON = 5  # images

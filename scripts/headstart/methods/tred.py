@@ -47,19 +47,13 @@ class Losses(NamedTuple):
 
 
 def disentangler_losses(
-    disentangler: nn.Module,
-    classifier: nn.Module,
-    original: Tensor,
-    labels: Tensor,
-    class_weights: Tensor | None = None,
+    disentangler: nn.Module, classifier: nn.Module, original: Tensor, labels: Tensor
 ) -> Losses:
     positive, negative = disentangler(original)  # (5)
     return Losses(
         distance=torch.exp(-mmd(spatial(positive), spatial(negative))),  # (8)
         reconstruction=relative_distance(positive + negative, original, original),  # (9)
-        classification=cross_entropy(
-            classifier(positive.mean((2, 3))), labels, class_weights
-        ),  # (10)
+        classification=cross_entropy(classifier(positive.mean((2, 3))), labels),  # (10)
     )
 
 

@@ -90,22 +90,18 @@ class Tuning:
 
     @cached_property
     def epoch_seconds(self) -> float:
-        """Over all the training images, from one timed step."""
+        """With all the training images, from one timed step."""
         taken = torch.arange(min(BATCH_SIZE // 2, len(self.images)))
-        steps = train(
-            self._student(taken)[1],
-            self._timed_inputs(self.images[taken.tolist()]),
-            self.recipe(),
-            0,
-        )
+        some = self._timed_inputs(self.images[taken.tolist()])
+        steps = train(self._student(taken)[1], some, self.recipe(), 0)
         float(next(steps).loss)
         started = time.perf_counter()
         float(next(steps).loss)
-        return (time.perf_counter() - started) * len(self.images) / len(taken)
+        return (time.perf_counter() - started) * self.images.epoch_size / some.epoch_size
 
     def plan(self, seconds: float, fits: float) -> bool:
         """Takes the most epochs with which this many fits on all images have the time."""
-        steps = len(self.images) / BATCH_SIZE
+        steps = self.images.epoch_size / BATCH_SIZE
         useful = [n for n in EPOCHS if n == EPOCHS[0] or n * steps >= LEAST_STEPS]
         useful = [n for n in useful if n == useful[-1] or n * steps <= MOST_STEPS]
         seconds -= self.preparing_seconds + fits * self.view.seconds_each
@@ -116,7 +112,7 @@ class Tuning:
 
     @property
     def _least_epoch_seconds(self) -> float:
-        return 2.5 * len(self.images) * self.view.seconds_each
+        return 2.5 * self.images.epoch_size * self.view.seconds_each
 
     def fit(self, held: Tensor | None, clock: Clock, keep_seconds: float) -> tuple[Network, Tensor]:
         """Trains without the `held` images, and returns its logits for them. It gives up rather
@@ -170,7 +166,7 @@ class TailTuning(Tuning):
 
     @property
     def _least_epoch_seconds(self) -> float:
-        return 0.3 * len(self.images) * self.view.seconds_each
+        return 0.3 * self.images.epoch_size * self.view.seconds_each
 
     def plan(self, seconds: float, fits: float) -> bool:
         try:

@@ -26,7 +26,7 @@ HEADINGS = {
     "group": (
         "group",
         "groupid",
-        f"(patient|subject|participant|person|individual|donor){_ID}?|pid|(animal|plant|mouse)id",
+        f"(patient|subject|participant|person|individual|donor|user|writer|signer){_ID}?|pid|(animal|plant|mouse)id",
         f"(lesion|case|specimen|slide){_ID}?|(study|exam|series|video|wsi)(instance)?u?id",
     ),
 }
@@ -56,6 +56,12 @@ def could_be(role: str, heading: str, columns: Columns) -> bool:
     # A column may be named by its number, which any cell below a header could hold as well.
     is_named = bool(named) and not named.isdigit() and plain(named) == plain(heading)
     return is_named or rank(role, heading) is not None
+
+
+def names_a_group(name: str) -> bool:
+    """Whether a folder is named like a group column with a number, as `patient_07` is."""
+    start = re.match(r"[a-z]+(?=.*\d)", name.lower())
+    return bool(start and re.fullmatch("|".join(HEADINGS["group"][2:]), f"{start[0]}id"))
 
 
 def line_to_write(role: str, heading: str) -> str:

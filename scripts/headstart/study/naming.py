@@ -4,6 +4,8 @@ import re
 from collections.abc import Collection, Iterable
 from functools import lru_cache
 
+from headstart.storage import printable
+
 TRAIN, TEST, UNLABELLED = "train", "test", "unlabelled"
 HELD_OUT = (TEST, "evaluation", "validation")  # the first that a dataset has is its test set
 IMAGE_SUFFIX = r"\.(?i:jpe?g|jfif|png|bmp|gif|tiff?|webp|hei[cf]|avif|p[bgpn]m|jp2|dcm)"
@@ -56,6 +58,8 @@ def part_within(name: str) -> str | None:
     parts = {_PARTS[word] for word in words(name) if word in _PARTS}
     if parts == {TRAIN, "validation"}:
         return TRAIN
+    if parts == {TEST, UNLABELLED}:
+        return UNLABELLED
     return parts.pop() if len(parts) == 1 else None
 
 
@@ -103,8 +107,7 @@ def folder_and_stem(name: str) -> tuple[str, str]:
 
 def first_few(names: Collection[str], shown: int = 3) -> str:
     more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
-    # A file name need not be valid UTF-8.
-    return ", ".join(list(names)[:shown]).encode(errors="backslashreplace").decode() + more
+    return printable(", ".join(list(names)[:shown])) + more
 
 
 def left_out(names: Collection[str], cause: str) -> list[str]:

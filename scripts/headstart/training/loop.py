@@ -71,9 +71,9 @@ def train(
     for number, (optimiser, _) in enumerate(optimisers):
         snapshot.track(f"optimiser {number}", optimiser.state())
 
-    weights, margins = images.loss_weights, None
-    if weights is not None:
-        margins = margins_of(images.labels, len(weights)).to(weights)
+    margins = None
+    if images.class_weights is not None:
+        margins = margins_of(images.labels, len(images.class_weights)).to(images.device)
     batching = (recipe.batch_size, recipe.repeat, recipe.shift, recipe.flip)
     epochs_done, first = divmod(snapshot.steps_done, per_epoch)
     for epoch in progress(range(epochs_done + 1, recipe.epochs + 1), f"{what}: epoch"):
@@ -84,7 +84,7 @@ def train(
             snapshot.before_step(step, images.device)
             activations = network(batch.images, layers)
             logits = activations.logits if margins is None else activations.logits - margins
-            loss = cross_entropy(logits, batch.labels, weights)
+            loss = cross_entropy(logits, batch.labels)
             if penalty is not None:
                 loss = loss + penalty(Step(batch, network, activations, (batching, step)))
             loss.backward()

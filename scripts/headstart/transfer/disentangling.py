@@ -83,11 +83,10 @@ def train_disentangler(
     snapshot.track("disentangler", {**disentangler.state_dict(), "curve": curve})
     snapshot.track("classifier", classifier.state_dict())
     snapshot.track("optimiser", optimiser.state())
-    weights = images.loss_weights
     maps = progress(_source_maps(job, source, images, done), "disentangling: step", steps - done)
     for step, (original, labels) in enumerate(maps, done):
         snapshot.before_step(step, images.device)
-        losses = disentangler_losses(disentangler, classifier, original.float(), labels, weights)
+        losses = disentangler_losses(disentangler, classifier, original.float(), labels)
         losses.total(job.settings).backward()
         optimiser.step(job.settings.lr)
         curve[step] = torch.stack(losses).detach()

@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -40,11 +41,22 @@ def _look_like_masks(files: Files, suspects: Sequence[str], others: Sequence[str
     return bool(suspects and others) and flat_share(suspects) > 0.5 > flat_share(others)
 
 
+def _of_another_suffix(files: Files, stems: dict[str, str]) -> list[str]:
+    """Such as 1.png beside 1.jpg."""
+    counts = Counter(stems.values())
+    twins = [name for name, stem in stems.items() if counts[stem] > 1]
+    for suffix in sorted({name.rpartition(".")[2] for name in twins}):
+        suspects = [name for name in twins if name.endswith(suffix)]
+        if _look_like_masks(files, suspects, [n for n in twins if not n.endswith(suffix)]):
+            return suspects
+    return []
+
+
 def _beside_images(files: Files, folder: Folder) -> list[str]:
     stems = {name: name[len(folder.path) :].rpartition(".")[0].lower() for name in folder.images}
     hinted = [name for name, stem in stems.items() if _HINT.search(stem)]
     if not hinted:
-        return []
+        return _of_another_suffix(files, stems)
     present = set(stems.values())
     originals = {name: _AFFIX.sub("", stems[name], count=1) for name in hinted}
     paired = [name for name, stem in originals.items() if stem != stems[name] and stem in present]
