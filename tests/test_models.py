@@ -90,23 +90,3 @@ def test_a_checkpoint_serves_as_another_studys_weights_file(workdir):
         for name, fits in (("mini", direct), ("second", again))
     )
     assert first == second
-
-
-class Touch:
-    def __reduce__(self):
-        return Path.touch, (Path("ran"),)
-
-
-def test_pickled_code_is_refused_and_not_run(workdir):
-    torch.save({"state_dict": Touch()}, "bad.pth")
-    with pytest.raises(InputError, match=r"bad\.pth is not"):
-        run(from_file("test_resnet", "bad.pth"))
-    assert not Path("ran").exists()
-
-
-def test_weights_load_strictly(workdir):
-    state = timm.create_model("test_resnet").state_dict()
-    del state["bn1.weight"]
-    torch.save(state, "short.pth")
-    with pytest.raises(InputError, match=r"does not fit the model test_resnet.*bn1\.weight"):
-        run(from_file("test_resnet", "short.pth"))

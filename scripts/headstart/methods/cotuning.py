@@ -3,10 +3,11 @@
 import copy
 from collections.abc import Sequence
 
+import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, one_hot
 
-from headstart.methods.base import Method, Task, require_classifier
+from headstart.methods.base import Method, Task
 from headstart.models.network import Network
 from headstart.training.loop import Step
 
@@ -21,13 +22,14 @@ class CoTuning(Method):
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
-        members = one_hot(task.images.labels, task.classes).T.to(task.features)
-        outputs = task.source.head(task.features).softmax(1)
+        source, batches = task.source, task.images.centred_for(task.source.card.image_size)
+        outputs = torch.cat([source.source_logits(source(b.images)) for b in batches]).softmax(1)
+        members = one_hot(task.images.labels, task.classes).T.to(outputs)
         self.usual_outputs = members @ outputs / members.sum(1, keepdim=True).clamp(min=1)
 
     @classmethod
     def layers_of(cls, network: Network) -> Sequence[str]:
-        require_classifier(network)
+        network.require_classifier()
         return ()
 
     def student(self, alpha: float) -> Network:
@@ -37,5 +39,9 @@ class CoTuning(Method):
         return student
 
     def penalty(self, step: Step, alpha: float) -> Tensor:
-        logits = step.student.get_submodule("source_head")(step.activations.pooled)
+        student = step.student
+        if student.card.backbone_classes:
+            logits = student.source_logits(step.activations)
+        else:
+            logits = student.get_submodule("source_head")(step.activations.pooled)
         return alpha * cross_entropy(logits, self.usual_outputs[step.batch.labels])

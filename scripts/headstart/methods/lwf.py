@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from torch import Tensor
 from torch.nn.functional import kl_div
 
-from headstart.methods.base import Method, require_classifier
+from headstart.methods.base import Method
 from headstart.models.network import Network
 from headstart.training.loop import Step
 
@@ -20,14 +20,14 @@ class LwF(Method):
 
     @classmethod
     def layers_of(cls, network: Network) -> Sequence[str]:
-        require_classifier(network)
+        network.require_classifier()
         return ()
 
     def penalty(self, step: Step, alpha: float) -> Tensor:
         source = self.task.source
-        [original] = self.remembered(step, lambda images: [source(images).pooled])
-        own, wanted = (
-            (source.head(pooled) / self.task.options["temperature"]).log_softmax(1)
-            for pooled in (step.activations.pooled, original)
+        [original] = self.remembered(step, lambda images: [source.source_logits(source(images))])
+        given, wanted = (
+            (logits / self.task.options["temperature"]).log_softmax(1)
+            for logits in (source.source_logits(step.activations), original)
         )
-        return alpha * kl_div(own, wanted, reduction="batchmean", log_target=True)
+        return alpha * kl_div(given, wanted, reduction="batchmean", log_target=True)

@@ -1,37 +1,46 @@
 """The weights step: timm's weights or a user's file, as a source in our own form."""
 
-import pickle
+import sys
+from collections.abc import Mapping
+from math import isqrt
 from pathlib import Path
 from typing import Any
 
-import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file
-from torch import Tensor, nn
+from torch import Tensor
 
 from headstart.errors import InputError
 from headstart.jobs.specs import Context, Weights
-from headstart.models.architectures import timm_model
+from headstart.models.architectures import (
+    backbone,
+    describe,
+    failure_explained,
+    pretrained_model,
+    self_contained,
+    timm_model,
+)
 from headstart.models.checkpoints import IMPORTED, save_checkpoint
-from headstart.models.network import Network, width_of, without_initialising
-from headstart.study.card import CARD_FILE, Card
+from headstart.models.locating import Found, locate, needed_shapes
+from headstart.models.network import Network, without_initialising
+from headstart.models.source_heads import parted
+from headstart.models.weights_files import read_weights
+from headstart.study.card import CARD_FILE, LOCAL, Card
 from headstart.study.inputs import is_built_in
+
+# No other layer has this width, so it shows which tensors of a classifier have a row for each class.
+ODD_CLASSES = 1009
 
 
 def import_weights(job: Weights, context: Context, folder: Path) -> None:
     path = Path(job.path) if job.path else None
     if job.download:
         [path] = context.workspace.downloaded(job.download).iterdir()
-    state, card = _read(path) if path else ({}, None)
-    if card and card.model != job.model:
-        raise InputError(f"{path} holds a {card.model}, not a {job.model}.")
-    if card is None:
-        if is_built_in(job.model):
-            raise InputError(f"{path} is not a headstart checkpoint, which a {job.model} needs.")
-        model = _from_file(job.model, path, state) if path else _fetch(job.model)
-        state, card = _in_our_form(model, job.model)
-        if path is None:
-            card = card.model_copy(update={"licence": model.pretrained_cfg.get("license")})
+    if path is None or (job.model.startswith(LOCAL) and path.is_dir()):
+        state, card = _published(job.model)
+    else:
+        state, card = _from_file(job.model, path)
+    for name, tensor in state.items():
+        if tensor.isnan().any():
+            raise InputError(f"{path or job.model} has NaNs in {name}: its training diverged.")
     card = card.model_copy(update={"mean": job.mean or card.mean, "std": job.std or card.std})
     with without_initialising():
         network = Network(card, classes=len(state["head.bias"]))
@@ -40,70 +49,102 @@ def import_weights(job: Weights, context: Context, folder: Path) -> None:
     save_checkpoint(network, folder, IMPORTED)
 
 
-def _read(path: Path) -> tuple[dict[str, Tensor], Card | None]:
-    """The file's tensors, and its card if it is one of ours. No pickled code is run."""
-    try:
-        if path.suffix == ".safetensors":
-            with safe_open(path, "pt") as file:
-                card = (file.metadata() or {}).get("card")
-            return load_file(path), Card.model_validate_json(card) if card else None
-        state = torch.load(path, map_location="cpu", weights_only=True)
-    except (
-        OSError,
-        EOFError,
-        KeyError,
-        IndexError,
-        RuntimeError,
-        SafetensorError,
-        pickle.UnpicklingError,
-    ):
-        state = None
-    for wrapper in ("state_dict", "model"):
-        if isinstance(state, dict) and wrapper in state:
-            state = state[wrapper]
-    if not isinstance(state, dict) or not all(isinstance(v, Tensor) for v in state.values()):
-        raise InputError(
-            f"{path} is not a .safetensors file or a torch state dict. A pickled model is "
-            "refused, since it can run code: save model.state_dict() instead."
+def _card_of(name: str) -> Card:
+    settings = describe(name).settings
+    with failure_explained(f"the settings of {name} cannot be used"):
+        channels, size, _ = settings["input_size"]
+        if channels != 3:
+            raise InputError(f"a source must take 3 channels, and {name} takes {channels}.")
+        card = Card(
+            model=name,
+            image_size=size,
+            mean=settings["mean"],
+            std=settings["std"],
+            crop_share=settings["crop_pct"] or None,
+            interpolation="bilinear" if settings["interpolation"] == "bilinear" else "bicubic",
         )
-    return {name.removeprefix("module."): tensor for name, tensor in state.items()}, None
+    return self_contained(card)
 
 
 def _fetch(name: str) -> Any:
+    if name.startswith(LOCAL):
+        what_failed, advice = f"timm cannot load {name}", ""
+    else:
+        what_failed = f"the weights {name} could not be downloaded"
+        advice = "If you have the file, name it in a source's weights."
+    with failure_explained(what_failed, advice):
+        return pretrained_model(name)
+
+
+def _published(name: str) -> tuple[dict[str, Tensor], Card]:
+    card, model = _card_of(name), _fetch(name)
+    card = card.model_copy(update={"licence": model.pretrained_cfg.get("license")})
+    return parted(model, card, model.num_classes)
+
+
+def _sized_as_saved(card: Card, bare: Any, tensors: Mapping[str, Tensor]) -> Card:
+    """A vision transformer's position embedding shows the image size that it was trained at."""
+    saved = {t.shape[1] for key, t in tensors.items() if key.endswith("pos_embed") and t.ndim == 3}
+    positions = getattr(bare, "pos_embed", None)
+    grid = getattr(getattr(bare, "patch_embed", None), "grid_size", None)
+    if len(saved) != 1 or grid is None or not isinstance(positions, Tensor):
+        return card
+    patches = saved.pop() - positions.shape[1] + grid[0] * grid[1]
+    size = isqrt(max(1, patches)) * card.image_size // grid[0]
+    return card.model_copy(update={"image_size": size})
+
+
+def _from_file(name: str, path: Path) -> tuple[dict[str, Tensor], Card]:
+    tensors, card = read_weights(path)
+    if card:
+        if name not in (card.model, card.architecture):
+            raise InputError(f"{path} holds a {card.model}, not a {name}.")
+        return tensors, card
+    if is_built_in(name):
+        raise InputError(f"{path} is not a headstart checkpoint, which a {name} needs.")
+
+    card = _card_of(name)
+    with without_initialising():
+        card = _sized_as_saved(card, backbone(card), tensors)
+        model, whole = backbone(card), needed_shapes(timm_model(card, ODD_CLASSES))
+    bare = needed_shapes(model)
+    head = {key: shape for key, shape in whole.items() if key not in bare}
     try:
-        return timm_model(name, pretrained=True)
-    except OSError as error:
-        raise InputError(
-            f"the weights {name} could not be downloaded: {str(error).splitlines()[0]} "
-            "If you have the file, name it in a source's weights."
-        ) from None
+        found = locate(tensors, model, _head_names(head, bare))
+    except InputError as error:
+        raise InputError(f"{path} does not fit the model {name}. {error}") from None
+
+    # MoCo's query encoder ends in a projection, not in a classifier.
+    classes = 0 if "encoder_q" in found.prefix else _classes_of(head, found.tensors)
+    if classes:
+        with without_initialising():
+            model = timm_model(card, classes)
+    model.load_state_dict({key: found.tensors[key] for key in needed_shapes(model)}, strict=False)
+    state, card = parted(model, card, classes)
+    _say_what_was_taken(path, found, card.backbone_classes or len(state["head.bias"]))
+    return state, card
 
 
-def _from_file(name: str, path: Path, state: dict[str, Tensor]) -> Any:
-    model = timm_model(name)
-    classifier = state.get(f"{model.pretrained_cfg.get('classifier')}.weight")
-    model.reset_classifier(0 if classifier is None else len(classifier))
-    try:
-        model.load_state_dict(state)
-    except RuntimeError as error:
-        first_fault = str(error).splitlines()[1].strip()[:200]
-        raise InputError(f"{path} does not fit the model {name}. {first_fault}") from None
-    return model
+def _say_what_was_taken(path: Path, found: Found, classes: int) -> None:
+    where = f" under '{found.prefix}'" if found.prefix else ""
+    head = f"its classifier of {classes} classes" if classes > 1 else "no classifier"
+    others = "".join(f" Passed over the copy under '{prefix}'." for prefix in found.passed_over)
+    print(f"{path}: took the backbone{where}, with {head}.{others}", file=sys.stderr)
 
 
-def _in_our_form(model: Any, name: str) -> tuple[dict[str, Tensor], Card]:
-    settings = model.pretrained_cfg
-    card = Card(
-        model=name,
-        image_size=settings["input_size"][1],
-        mean=settings["mean"],
-        std=settings["std"],
-        crop_share=settings.get("crop_pct") or None,
-        interpolation="bilinear" if settings["interpolation"] == "bilinear" else "bicubic",
+def _head_names(head: Mapping[str, Any], bare: Mapping[str, Any]) -> tuple[str, ...]:
+    """The modules that hold nothing but the classifier, each with a dot after its name."""
+    modules = {key[: end + 1] for key in head for end, letter in enumerate(key) if letter == "."}
+    return tuple(module for module in modules if not any(key.startswith(module) for key in bare))
+
+
+def _classes_of(head: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> int:
+    """It is 0 unless the tensors have the architecture's classifier, for some number of classes."""
+    if not head or not all(key in tensors and tensors[key].ndim for key in head):
+        return 0
+    classes = next(len(tensors[key]) for key, shape in head.items() if shape[0] == ODD_CLASSES)
+    fits = all(
+        [*tensors[key].shape] == [classes if side == ODD_CLASSES else side for side in shape]
+        for key, shape in head.items()
     )
-    head = model.get_classifier()
-    model.reset_classifier(0)
-    if not isinstance(head, nn.Linear) or head.bias is None:
-        head = nn.Linear(width_of(model), 1)  # weights without a plain classifier get a blank one
-        nn.init.zeros_(head.weight), nn.init.zeros_(head.bias)
-    return nn.ModuleDict({"backbone": model, "head": head}).state_dict(), card
+    return classes if fits else 0

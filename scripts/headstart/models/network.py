@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from torch.nn.functional import interpolate
 from torch.overrides import TorchFunctionMode
 
-from headstart.models.architectures import backbone
+from headstart.errors import InputError
+from headstart.models.architectures import backbone, self_contained
 from headstart.study.card import LAST_MAP, POOLED, Card
 
 STAGES = 4
@@ -23,6 +24,7 @@ class Activations(NamedTuple):
     pooled: Tensor
     last_map: Tensor
     layers: list[Tensor]  # the outputs of the layers that were asked for
+    unpooled: Any = None  # as the backbone gave it, for a classifier that stayed in it
 
 
 def width_of(model: Any) -> int:
@@ -45,9 +47,9 @@ class Network(nn.Module):
 
     def __init__(self, card: Card, classes: int) -> None:
         super().__init__()
-        self.card = card
+        self.card = self_contained(card)
         self.precision = torch.float32
-        self.backbone: Any = backbone(card.model, card.image_size)
+        self.backbone: Any = backbone(self.card)
         self.head = nn.Linear(width_of(self.backbone), classes)
         self.added = nn.ModuleDict()  # by a method, for training only
         for name, values in (("mean", card.mean), ("std", card.std)):
@@ -124,7 +126,18 @@ class Network(nn.Module):
             for hook in hooks:
                 hook.remove()
         pooled = pooled.float()
-        return Activations(self.head(pooled), pooled, self._as_map(features.float()), outputs)
+        return Activations(self.head(pooled), pooled, self._last_map(features), outputs, features)
+
+    def require_classifier(self) -> None:
+        if (self.card.backbone_classes or self.head.out_features) < 2:
+            raise InputError("it needs the source's own classifier, and these weights have none")
+
+    def source_logits(self, activations: Activations) -> Tensor:
+        """What the source's classifier makes of these activations, which may be a student's."""
+        if not self.card.backbone_classes:
+            return self.head(activations.pooled)
+        with self.autocast():
+            return self.backbone.forward_head(activations.unpooled).float()
 
     def tapped(self, images: Tensor, taps: Sequence[str]) -> list[Tensor]:
         """For each tap, a vector for each image: the pooled features, or the mean of a map."""
@@ -132,6 +145,12 @@ class Network(nn.Module):
         own = self(images, layers)
         maps = {LAST_MAP: own.last_map, **dict(zip(layers, own.layers, strict=True))}
         return [own.pooled if tap == POOLED else maps[tap].mean((2, 3)) for tap in taps]
+
+    def _last_map(self, features: Tensor | list[Tensor]) -> Tensor:
+        if isinstance(features, list):  # of tokens, for each branch or stage
+            is_channels_first = type(self.backbone).__name__.startswith("EfficientViM")
+            features = features[-1].mT if is_channels_first else features[-1]
+        return self._as_map(features.float())
 
     def _as_map(self, output: Tensor) -> Tensor:
         if output.ndim == 3:  # tokens, of which the last are the square's patches
@@ -151,7 +170,10 @@ class without_initialising(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if getattr(func, "__name__", "") in self.DRAWS:
-            return args[0] if args else kwargs["tensor"]
+            tensor = args[0] if args else kwargs["tensor"]
+            # Not left as it is: torch's trunc_normal_ draws again until every value is in range.
+            tensor.detach().fill_(args[1] if func.__name__ == "normal_" and args[1:] else 0)
+            return tensor
         return func(*args, **(kwargs or {}))
 
 

@@ -1,12 +1,15 @@
 """What is needed, beside the weights, to rebuild a source or an exported model and feed it."""
 
-from typing import Literal
+from typing import Any, Literal
+
+from pydantic import Field
 
 from headstart.study.fields import Settings
 from headstart.study.recipe import short_side
 from headstart.study.record import Record
 
 CARD_FILE = "source.json"
+HUB, LOCAL = "hf-hub:", "local-dir:"  # before a repository or a folder, as in timm
 
 
 class Card(Record):
@@ -18,6 +21,11 @@ class Card(Record):
     licence: str | None = None  # of published weights
     crop_share: float | None = None  # of the short side, when it was evaluated: timm's crop_pct
     interpolation: Literal["bilinear", "bicubic"] = "bilinear"
+    # How timm builds a model that came from a hub repository or a folder.
+    architecture: str | None = None
+    arguments: dict[str, Any] = Field(default={})
+    # Set where timm's classifier stays in the backbone, since a linear head cannot stand for it.
+    backbone_classes: int | None = None
 
     @property
     def short_side(self) -> int:

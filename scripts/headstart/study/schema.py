@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
 
 from headstart.errors import InputError, at_key, unknown
+from headstart.study.card import HUB, LOCAL
 from headstart.study.catalogue import catalogue
 from headstart.study.cluster import Slurm
 from headstart.study.comparing import Compare, Export
@@ -47,7 +48,9 @@ class Study(Settings):
 
     def source(self, name: str) -> Source:
         if name in self.sources:
-            return self.sources[name]
+            return _with_folder(self.sources[name])
+        if name.startswith((HUB, LOCAL)) and name not in (HUB, LOCAL):
+            return _with_folder(Source(model=name))
         if name in catalogue().sources:
             return Source(model=catalogue().sources[name].model)
         # timm's own list needs torch, so the weights rule checks these.
@@ -56,7 +59,8 @@ class Study(Settings):
         known = [*self.sources, *catalogue().sources]
         raise InputError(
             f"{unknown('source', name, known)} Published weights are named by "
-            "architecture and tag, such as resnet18.tv_in1k."
+            "architecture and tag, such as resnet18.tv_in1k, or as "
+            f"{HUB}OWNER/NAME or {LOCAL}FOLDER."
         )
 
     def nets(self, source: str) -> int:
@@ -201,6 +205,13 @@ class Study(Settings):
                 raise InputError(f"its methods must include '{whole.baseline_method}'.")
             if not self.has_axes(whole.model_copy(update={"methods": methods}), output.about):
                 raise InputError(f"it needs {output.about.needs} from the experiment '{name}'.")
+
+
+def _with_folder(source: Source) -> Source:
+    """A model's folder counts as its weights, so that a change in it is noticed."""
+    if source.model.startswith(LOCAL) and not (source.weights or source.url or source.pretrain):
+        return source.model_copy(update={"weights": source.model.removeprefix(LOCAL)})
+    return source
 
 
 def _default_names(name: str, experiments: list[str]) -> dict[str, str]:
