@@ -26,7 +26,7 @@ from headstart.models.weights_files import read_weights
 from headstart.study.card import CARD_FILE, LOCAL, Card
 from headstart.study.inputs import is_built_in
 
-# No other layer has this width, so it shows which tensors of a classifier have a row for each class.
+# No other layer has this width, so it shows which of a classifier's tensors have a row a class.
 ODD_CLASSES = 1009
 
 
