@@ -7,9 +7,7 @@ datasets:
     path: data/birds
     classes:
       [American_Crow, Black_footed_Albatross, Bobolink, Brandt_Cormorant, Brewer_Blackbird,
-       Bronzed_Cowbird, Brown_Creeper, Cardinal, Chuck_will_Widow, Crested_Auklet,
-       Eastern_Towhee, Fish_Crow, Gray_Catbird, Groove_billed_Ani, Indigo_Bunting,
-       Laysan_Albatross, Lazuli_Bunting, Least_Auklet, Painted_Bunting, Parakeet_Auklet]
+       Bronzed_Cowbird, Brown_Creeper, Cardinal, Chuck_will_Widow, Crested_Auklet]
   flowers:
     catalogue: flowers102
     limit: 40
@@ -18,26 +16,30 @@ datasets:
 
 experiments:
   # Development is scored on the training images that each subset leaves unused.
-  birds: &birds
+  birds:
     sources: [resnet18.tv_in1k]
     targets: [birds]
     spc: [10]
     score_on: unused
     seeds: 2
-    recipe: {epochs: 10, batch_size: 32, lr: 0.01, image_size: 128}
+    folds: 2
+    recipe: {epochs: 8, batch_size: 16, lr: 0.01, image_size: 96}
     methods: [none, scratch, probe, lpft, cotuning, lwf, stochnorm, bituning, features]
     alpha:
       {probe: &probe [1e-4, 1e-3, 0.01, 0.1, 1], cotuning: 2.3, lwf: 4, stochnorm: 0.5, bituning: 1,
        features: 3}
-  rates: {<<: *birds, methods: [none], vary: {lr: [0.01, 0.003, 0.03]}}
+    # Every method has the same rates to choose from, but a random backbone needs higher ones.
+    tune: {backbone_lr: [0.0003, 0.001, 0.003, 0.01]}
+    tune_for: {scratch: {lr: [0.003, 0.01, 0.03]}}
+    drop_losers: true
 
-  # Run once, with the methods that led on birds. Each class has just 10 training images.
+  # Run once. Each class has just 10 training images.
   flowers:
-    <<: *birds
+    sources: [resnet18.tv_in1k]
     targets: [flowers]
     spc: [all]
-    score_on: test
     seeds: 5
+    recipe: {epochs: 10, batch_size: 32, lr: 0.01, image_size: 128}
     methods: [none, probe, lpft, bituning, features]
     alpha: {probe: *probe, bituning: 1, features: [3, 10]}
     tune_for:
@@ -47,5 +49,4 @@ experiments:
 
 tables:
   birds: {experiments: [birds]}
-  rates: {experiments: [rates]}
   flowers: {experiments: [flowers]}

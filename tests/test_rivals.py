@@ -13,8 +13,10 @@ from builders import jobs_of, network, plan_of, prepared, run, study, trained
 from headstart.cli import WORKFLOW
 from headstart.errors import InputError
 from headstart.methods.bituning import contrastive
+from headstart.study.load import load_study
 from headstart.study.recipe import Recipe
 from headstart.training.linear_probe import linear_probe
+from headstart.training.loop import Step
 from test_penalties import ALPHA, array, check, step_of
 
 
@@ -99,6 +101,22 @@ def test_bitunings_queues_and_momentum_copy():
     moved = keys.network.backbone.stem.weight
     torch.testing.assert_close(moved, (before + student.backbone.stem.weight) / 2)
     assert keys.pooled.norm(dim=2).min() > 0.99
+
+
+def test_bitunings_contrast_trains_the_heads_weights_and_not_its_bias():
+    method = prepared("bituning")
+    student, batch = trained(method, 1), next(method.task.images.centred())
+    method.penalty(Step(batch, student, student(batch.images)), 1).backward()
+    assert student.head.weight.grad.any()
+    assert student.head.bias.grad is None
+
+
+def test_every_rival_on_birds_chooses_its_rate_from_the_same_ones():
+    birds = load_study([WORKFLOW / "studies/rivals.yaml"], {}).experiments["birds"]
+    rates = birds.tuned("none")["backbone_lr"]
+    assert len(rates) > 2
+    for method in set(birds.methods) - {"probe", "scratch"}:
+        assert birds.tuned(method) == {"backbone_lr": rates}
 
 
 @pytest.fixture
