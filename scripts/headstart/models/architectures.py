@@ -52,7 +52,7 @@ def _hub_config(name: str) -> Any:
     return imported("timm.models._hub").load_model_config_from_hf(name.removeprefix(HUB))
 
 
-def describe(name: str) -> Description:
+def describe(name: str, *, pretrained: bool = False) -> Description:
     """A hub repository or a folder is described by its config.json."""
     timm, settings, architecture, arguments = imported("timm"), {}, name, {}
     if name.startswith((HUB, LOCAL)):
@@ -62,7 +62,7 @@ def describe(name: str) -> Description:
                 if name.startswith(HUB)
                 else imported("timm.models._hub").load_model_config_from_path(_folder(name))
             )
-    _require_timm_model(architecture, pretrained=False)
+    _require_timm_model(architecture, pretrained=pretrained and not settings)
     if settings:
         pooling = {key: settings[key] for key in ["global_pool"] if key in settings}
         arguments = pooling | arguments
@@ -86,8 +86,6 @@ def self_contained(card: Card) -> Card:
 def pretrained_model(name: str) -> Any:
     if name.startswith(LOCAL):
         name = f"{LOCAL}{_folder(name)}"
-    elif not name.startswith(HUB):
-        _require_timm_model(name, pretrained=True)
     return imported("timm").create_model(name, pretrained=True)
 
 

@@ -49,8 +49,8 @@ def import_weights(job: Weights, context: Context, folder: Path) -> None:
     save_checkpoint(network, folder, IMPORTED)
 
 
-def _card_of(name: str) -> Card:
-    settings = describe(name).settings
+def _card_of(name: str, *, pretrained: bool = False) -> Card:
+    settings = describe(name, pretrained=pretrained).settings
     with failure_explained(f"the settings of {name} cannot be used"):
         channels, size, _ = settings["input_size"]
         if channels != 3:
@@ -77,7 +77,7 @@ def _fetch(name: str) -> Any:
 
 
 def _published(name: str) -> tuple[dict[str, Tensor], Card]:
-    card, model = _card_of(name), _fetch(name)
+    card, model = _card_of(name, pretrained=True), _fetch(name)
     card = card.model_copy(update={"licence": model.pretrained_cfg.get("license")})
     return parted(model, card, model.num_classes)
 
