@@ -23,7 +23,9 @@ experiments:
     score_on: unused
     seeds: 2
     folds: 2
-    recipe: {epochs: 8, batch_size: 16, lr: 0.01, image_size: 96}
+    recipe:
+      {epochs: 8, batch_size: 16, lr: 0.01, image_size: 96,
+       crop: true, flip: true, balance: false}
     methods: [none, scratch, probe, lpft, cotuning, lwf, stochnorm, bituning, features]
     alpha:
       {probe: &probe [1e-4, 1e-3, 0.01, 0.1, 1], cotuning: 2.3, lwf: 4, stochnorm: 0.5, bituning: 1,
@@ -39,7 +41,9 @@ experiments:
     targets: [flowers]
     spc: [all]
     seeds: 5
-    recipe: {epochs: 10, batch_size: 32, lr: 0.01, image_size: 128}
+    recipe:
+      {epochs: 10, batch_size: 32, lr: 0.01, image_size: 128,
+       crop: true, flip: true, balance: false}
     methods: [none, probe, lpft, bituning, features]
     alpha: {probe: *probe, bituning: 1, features: [3, 10]}
     tune_for:

@@ -21,6 +21,11 @@ from headstart.study.recipe import AUTO, Disentangling, Recipe, Switch
 
 # Raise when the training loop's, the augmentation's or an architecture's numbers change.
 TRAINING_VERSION = 2
+# Format 1 stored these with a wrong classifier or with none. Other sources keep their fits.
+_NEW_CLASSIFIER = re.compile(
+    r"clip|_pe_core|efficientvit_m\d|shvit|volo|distilled|levit|caformer|convformer|resnetv2|dla|"
+    r"dpn|efficientformer|repvit|swiftformer|iformer|cpubone|sequencer|samvit|crossvit|efficientvim"
+)
 
 
 class Job(Settings):
@@ -90,6 +95,10 @@ class Weights(Job):
     @property
     def label(self) -> str:
         return self.model
+
+    @property
+    def fingerprinted(self) -> list[object]:
+        return [*super().fingerprinted, *[2] * bool(_NEW_CLASSIFIER.search(self.model))]
 
     def _reads(self) -> Iterator[JobId | None]:
         yield self.download

@@ -131,11 +131,6 @@ def method_class(name: str, code: str | None = None) -> type[Method]:
     return found
 
 
-def require_classifier(network: Network) -> None:
-    if network.head.out_features < 2:
-        raise InputError("it needs the source's own classifier, and these weights have none")
-
-
 class _SumOfSquares(torch.autograd.Function):
     """One pass over the weights each way, where autograd's own takes five for each tensor."""
 

@@ -42,11 +42,14 @@ def _fetched(name: str) -> bool:
     """Before the clock starts. One source that cannot be had does not stop the others."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
+    from headstart.models.hub import DOWNLOAD_ERRORS
+
     place = f"timm/{name}", "model.safetensors"
     try:
         return bool(isinstance(try_to_load_from_cache(*place), str) or hf_hub_download(*place))
-    except OSError:
-        print(f"{name} could not be downloaded, and is left out.", file=sys.stderr)
+    except DOWNLOAD_ERRORS as error:
+        cause = str(error).partition("\n")[0] or type(error).__name__
+        print(f"{name} could not be downloaded, and is left out: {cause}", file=sys.stderr)
         return False
 
 
@@ -55,7 +58,7 @@ def _short_list(max_parameters: float | None) -> list[str]:
     if not small:
         raise InputError(f"the smallest source has {min(SHORT_LIST.values())} million parameters.")
     if not (sources := [name for name in small if _fetched(name)]):
-        raise InputError("no source could be downloaded. Check the connection to huggingface.co.")
+        raise InputError("no source could be downloaded from huggingface.co, for the causes above.")
     return sources
 
 

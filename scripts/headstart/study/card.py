@@ -4,8 +4,6 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from pydantic import Field
-
 from headstart.study.fields import Settings
 from headstart.study.preprocessing import Preprocessing
 from headstart.study.recipe import short_side
