@@ -33,6 +33,7 @@ PENALTIES = [name for name in METHODS if declaration(name).alphas and name != "p
 def study(**experiment):
     """A study as its file would hold it, with changes to its one experiment."""
     recipe = {"epochs": 2, "batch_size": 8, "image_size": 8, "flip": False, "precision": "float32"}
+    recipe["balance"] = False  # or the few test digits, which are unequal, would be weighted
     return {
         "name": "mini",
         "device": "cpu",

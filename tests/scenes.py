@@ -54,7 +54,7 @@ def study_of(path, name="mini", **recipe):
     content = study(spc="all") | {"name": name}
     content["datasets"]["high"] = {"path": str(path)}
     base = content["experiments"]["main"]["recipe"]
-    content["experiments"]["main"]["recipe"] = {**base, "flip": "auto", **recipe}
+    content["experiments"]["main"]["recipe"] = {**base, "flip": "auto", "balance": True, **recipe}
     return content
 
 

@@ -109,7 +109,7 @@ def test_a_rare_classs_images_weigh_more_in_a_verdicts_interval():
     assert half_width(encode_labels([0] * 990 + [1] * 10)) > 20 * half_width("")
 
 
-def unequal_study(digits, **recipe):
+def unequal_study(digits, balance=True):
     keep = {part: digits[f"y_{part}"] == 5 for part in ("train", "test")}
     for part, count in (("train", 3), ("test", 2)):
         for label in (6, 7):
@@ -117,7 +117,8 @@ def unequal_study(digits, **recipe):
     np.savez("unequal.npz", **{name: array[keep[name[2:]]] for name, array in digits.items()})
     content = study(spc="all", methods=["none", "probe"], seeds=2) | {"export": True}
     content["datasets"]["high"] = {"path": "unequal.npz"}
-    content["experiments"]["main"]["recipe"] = content["experiments"]["main"]["recipe"] | recipe
+    main = content["experiments"]["main"]
+    main["recipe"] = main["recipe"] | {"balance": balance}
     return content
 
 

@@ -165,7 +165,7 @@ def test_other_data_under_the_same_name_is_refused(photos):
     assert "Winner" in compare("--spc", "3", "--name", "my photos", data="moved")
 
     run(study())
-    assert "results of another study" in compare("--name", "mini", fails=True)
+    assert "results of another study" in compare("--name", "mini", data="moved", fails=True)
 
 
 def test_a_class_that_is_too_small_names_the_cause(photos):

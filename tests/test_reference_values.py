@@ -8,6 +8,7 @@ import json
 import os
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -31,13 +32,21 @@ def numbers_of(job, folder):
     return pd.read_csv(next(folder.glob("*.csv"))).iloc[-1, 1:].tolist()
 
 
-def test_numbers_change_only_with_a_version(workdir):
+def test_numbers_change_only_with_a_version(workdir, digits):
     # Few steps, so that rounding on another processor cannot grow.
     recipe = {"epochs": 3, "image_size": 12, "lr": 0.05, "precision": "float32"}
+    recipe |= {"flip": True, "balance": False}
     alphas = {name: declaration(name).alphas[-1] for name in METHODS if declaration(name).alphas}
     alphas["probe"] = 1
     content = study(methods=METHODS, alpha=alphas, recipe=recipe, checkpoints=0)
     content["sources"]["own"]["pretrain"] |= {"spc": 8, "recipe": recipe}
+    # And one with the defaults, on unequal classes.
+    kept = (digits["y_train"] == 5) | (np.arange(300) < 60)
+    np.savez("unequal.npz", x=digits["x_train"][kept], y=digits["y_train"][kept])
+    content["datasets"]["unequal"] = {"path": "unequal.npz", "classes": [5, 6, 7]}
+    defaults = {"targets": "unequal", "spc": "all", "methods": ["none", "probe"]}
+    defaults["recipe"] = recipe | {"flip": "auto", "balance": True}
+    content["experiments"]["unequal"] = content["experiments"]["main"] | defaults
     run(content)
 
     plan, versions, found = plan_of(content), {}, {}

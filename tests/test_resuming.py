@@ -131,9 +131,9 @@ def test_a_fit_records_its_settings_data_libraries_and_device(workdir):
 def test_stored_files_carry_a_format_and_a_later_one_is_refused(workdir):
     run(study(methods="tred"))
     for path in Path("results/mini/work").glob("*/*/**/*.json"):
-        assert json.loads(path.read_text())["format"] == 1, path
+        assert json.loads(path.read_text())["format"] == 2, path
     [job] = jobs_of(plan := plan_of(study()), "pretrain")
     path = plan.workspace.folder(job.id) / "epoch-3.safetensors"
-    save_tensors(path, load_tensors(path), headstart="2")
-    with pytest.raises(InputError, match="format 2, from a later headstart"):
+    save_tensors(path, load_tensors(path), headstart="3")
+    with pytest.raises(InputError, match="format 3, from a later headstart"):
         run(study())

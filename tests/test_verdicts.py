@@ -34,7 +34,9 @@ def simulated(random, gains, seeds, nets, images, by_seed, by_net, by_image):
         for own in [right[method, seed, net]]
     ]
     fits = pd.DataFrame(rows, columns=["method", "seed", "source_net", "accuracy", "right"])
-    fits = fits.assign(scored=scored, units=None, source="s", target="t", weight=1 / (seeds * nets))
+    fits = fits.assign(
+        scored=scored, units=None, classes="", source="s", target="t", weight=1 / (seeds * nets)
+    )
     spread = np.linalg.norm([*draws.values()])
     return [own for _, own in fits.groupby("method")], 100 * stats.norm.cdf((0.5 + gains) / spread)
 

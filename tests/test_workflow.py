@@ -99,7 +99,13 @@ def test_a_copied_folder_without_its_packs_retrains_nothing(workdir, monkeypatch
     shutil.copytree(workdir, "../copy", ignore=left_out, copy_function=shutil.copyfile)
     monkeypatch.chdir("../copy")
     content["experiments"]["main"]["seeds"] = 2
-    assert rules_run(headstart(content, "table2")) == [*("finetune", "pack", "split", "table2")]
+    assert rules_run(headstart(content, "table2")) == [
+        "finetune",
+        "pack",
+        "pack",
+        "split",
+        "table2",
+    ]
 
 
 def test_a_misspelt_key_is_one_line_from_either_command(workdir):

@@ -19,6 +19,7 @@ from headstart.transfer.representing import MOST_IMAGES
 
 SomeJob = TypeVar("SomeJob", bound=specs.Job)
 PREDICTION_BYTES = 80
+ROW_BYTES = 900  # what a pack holds of an image beside its pixels, mostly its thumbnail
 
 
 class Cost(NamedTuple):
@@ -148,7 +149,9 @@ class Estimator:
                 return Cost(disk=sum(file.size or 0 for file in job.files))
             case specs.Pack():
                 size = self._pack(job.id)
-                return Cost(size.images * size.seconds_each, size.images * size.bytes_each)
+                return Cost(
+                    size.images * size.seconds_each, size.images * (size.bytes_each + ROW_BYTES)
+                )
             case specs.Split():
                 return Cost(import_seconds("headstart.data.splitting"))
             case specs.Weights():
