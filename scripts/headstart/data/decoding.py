@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 from zlib import error as ZlibError
@@ -208,12 +209,16 @@ def cause_of(error: Exception) -> str:
     return getattr(error, "strerror", None) or str(error).strip()
 
 
-def in_threads(work: Callable[[Item], Made], items: Iterable[Item], threads: int) -> Iterator[Made]:
-    """In order, and only a little ahead of the reader, so that memory stays flat."""
-    waiting = deque[Future[Made]]()
+def in_threads(
+    work: Callable[[Item], Made], items: Iterable[Item], threads: int, at_once: int = 1
+) -> Iterator[Made]:
+    """In order, and only a little ahead of the reader, so that memory stays flat. Handing small
+    items over several `at_once` saves the threads from waking each other."""
+    waiting, items = deque[Future[list[Made]]](), iter(items)
     with ThreadPoolExecutor(threads) as pool:
-        for item in items:
-            waiting.append(pool.submit(work, item))
+        while some := list(islice(items, at_once)):
+            waiting.append(pool.submit(list, map(work, some)))
             if len(waiting) > DECODED_AHEAD:
-                yield waiting.popleft().result()
-        yield from (future.result() for future in waiting)
+                yield from waiting.popleft().result()
+        for future in waiting:
+            yield from future.result()

@@ -61,6 +61,7 @@ class CopyFinder:
 
     def __post_init__(self) -> None:
         self.picture = lru_cache(4)(self.picture)
+        self._crowded = np.empty(0, np.int64)
 
     def _mismatch(self, pair: Pair) -> float:
         return mismatch(*greys(*(self.picture(row, COMPARED_SIDE // 2).image for row in pair)))
@@ -105,12 +106,16 @@ class CopyFinder:
     def copies(self, rows: Rows, matters: Callable[[Pair], bool] = bool) -> list[Pair]:
         """The same picture, saved again or resized."""
         pairs, in_crowd = lookalikes(self.thumbnails.__getitem__, rows)
+        self._crowded = np.unique(pairs[in_crowd])
         alone = filter(matters, map(tuple, pairs[~in_crowd].tolist()))
         found = [pair for pair in alone if self._are_copies(pair, in_crowd=False)]
         return [*found, *self._in_crowds(pairs[in_crowd])]
 
     def variants(self, rows: Rows, matters: Callable[[Pair], bool]) -> Iterator[Pair]:
-        """The same picture, mirrored, turned by right angles, brighter or darker."""
+        """The same picture, mirrored, turned by right angles, brighter or darker. None is sought
+        within a crowd, so what `copies` found in one is passed over."""
+        if len(rows := np.setdiff1d(rows, self._crowded)) < 2:
+            return
         pairs, in_crowd = lookalikes(lambda some: in_one_pose(self.thumbnails[some]), rows)
         for pair in filter(matters, map(tuple, pairs[~in_crowd].tolist())):
             pictures = [np.asarray(self.picture(row, COMPARED_SIDE // 2).image) for row in pair]

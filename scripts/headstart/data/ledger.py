@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from headstart.data.decoding import UNREADABLE, in_threads
+from headstart.data.decoding import UNREADABLE
 from headstart.data.listing import Entry
 from headstart.data.packed import read_pack
 from headstart.data.sides import held_out, with_seeded_test_side
@@ -27,10 +27,8 @@ def _content_of(entry: Entry) -> int:
         return _name_of(entry.name)
 
 
-def contents_of(entries: Sequence[Entry], threads: int) -> list[int]:
-    parts = (entries[start : start + 64] for start in range(0, len(entries), 64))
-    hashed = in_threads(lambda part: [*map(_content_of, part)], parts, threads)
-    return [content for part in hashed for content in part]
+def contents_of(entries: Sequence[Entry]) -> list[int]:
+    return [_content_of(entry) for entry in entries]
 
 
 class Sides(Record):

@@ -87,7 +87,7 @@ def pack(job: Pack, context: Context, folder: Path) -> None:
     contents, final_sides = None, None
     with at_key(f"dataset '{job.dataset}'"):
         if not has_tests:
-            contents, notes = contents_of(entries, context.threads), [*notes, HELD_OUT]
+            contents, notes = contents_of(entries), [*notes, HELD_OUT]
             ledger = Ledger(context.workspace, job.dataset, _path_of(job, context.workspace))
             units = [e.group or content for e, content in zip(entries, contents, strict=True)]
             # Copies can join one side only once they are found, unless a limit picks by side.
@@ -144,7 +144,7 @@ def write_pack(
     contents: list[int] | None = None,
     final_sides: Sides | None = None,
 ) -> Audit:
-    contents = contents or contents_of(entries, how.threads)
+    contents = contents or contents_of(entries)
     levels = training_levels(entries, contents, how.threads)
     reading = Preprocessing(levels=levels, interpolation=how.interpolation)  # type: ignore[arg-type]
     with Spool(folder, how.short_side, reading) as spool:
@@ -158,7 +158,7 @@ def write_pack(
         framing = _framing(spool, units, how.image_size or how.short_side)
         crop = how.image_size is None or (how.decides_crop and framing.may_crop())
         if not crop:
-            spool.squeeze(how.image_size or how.short_side)
+            spool.squeeze(how.image_size or how.short_side, how.threads)
         preprocessing = reading.model_copy(update={"crop": crop, "flip": framing.may_flip()})
         with atomic(folder / PACK_FILE) as path, h5py.File(path, "w", locking=False) as file:
             file.attrs["preprocessing"] = preprocessing.model_dump_json()

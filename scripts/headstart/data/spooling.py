@@ -1,8 +1,10 @@
 """Decoding a dataset into temporary files, so that memory stays flat."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
 from zlib import crc32
@@ -32,6 +34,7 @@ from headstart.storage import printable, short_hash
 from headstart.study.preprocessing import Levels, Preprocessing
 
 SAMPLED_FOR_LEVELS = 200
+PIXELS_AT_ONCE = 2**16
 
 
 def training_levels(entries: Sequence[Entry], contents: Sequence[int], threads: int) -> Levels:
@@ -79,7 +82,8 @@ class Spool(ExitStack):
         return pixels, thumbnail(image), pixel_sample(image), *hashes, picture.remark
 
     def fill(self, entries: Sequence[Entry], contents: Sequence[int], threads: int) -> None:
-        decoded = in_threads(self._decoded, entries, threads)
+        at_once = min(PIXELS_AT_ONCE // self.side**2, len(entries) // (16 * threads))
+        decoded = in_threads(self._decoded, entries, threads, max(1, min(at_once, 16)))
         results = progress(decoded, "packing: image", len(entries))
         for entry, content, result in zip(entries, contents, results, strict=True):
             if isinstance(result, str):
@@ -97,8 +101,8 @@ class Spool(ExitStack):
             self._ends.append(self._ends[-1] + pixels.size)
             if remark:
                 self.remarks[remark].append(printable(entry.name))
-        self._thumbnails.flush()
-        self._pixel_samples.flush()
+        for file in (self.pixels, self._thumbnails, self._pixel_samples):
+            file.flush()
 
     @property
     def thumbnails(self) -> np.ndarray:
@@ -116,17 +120,17 @@ class Spool(ExitStack):
 
     def packed(self, rows: Iterable[int]) -> Iterable[Pixels]:
         for row in rows:
-            self.pixels.seek(self._ends[row])
-            stored = self.pixels.read(self._ends[row + 1] - self._ends[row])
+            start, end = self._ends[row : row + 2]
+            stored = os.pread(self.pixels.fileno(), end - start, start)
             yield np.frombuffer(stored, np.uint8).reshape(*self.shapes[row], 3)
 
-    def squeeze(self, size: int) -> None:
+    def squeeze(self, size: int, threads: int) -> None:
         """Makes every picture a square, in place: none of them grows."""
-        for row, pixels in enumerate(self.packed(range(len(self.entries)))):
-            square = squeezed(pixels, size)
-            self.pixels.seek(row * square.size)
-            self.pixels.write(square.data)
+        pictures, at_once = self.packed(range(len(self.entries))), 1 + PIXELS_AT_ONCE // size**2
+        squares = in_threads(partial(squeezed, size=size), pictures, threads, at_once)
+        for row, square in enumerate(squares):
+            os.pwrite(self.pixels.fileno(), square.data, row * square.size)
             self.digests[row] = short_hash(square.data)
-        self.pixels.truncate()
+        self.pixels.truncate(3 * size**2 * len(self.entries))
         self.shapes = [(size, size)] * len(self.entries)
         self._ends = [3 * size**2 * row for row in range(len(self.entries) + 1)]

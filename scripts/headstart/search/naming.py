@@ -27,18 +27,18 @@ def _last_written(workspace: Workspace) -> Path:
     return workspace.results / "work" / "compare.yaml"
 
 
-def _shares_images(entries: list[Entry], workspace: Workspace, threads: int) -> bool | None:
+def _shares_images(entries: list[Entry], workspace: Workspace) -> bool | None:
     """With the images that were last packed. None if those are not known."""
     packs = sorted(
         workspace.results.glob(f"work/pack/*/{PACK_FILE}"), key=lambda p: p.stat().st_mtime
     )
     if not packs or not len(earlier := np.unique(read_pack(packs[-1].parent).contents)):
         return None
-    present = np.unique(np.array(contents_of(entries, threads), np.uint64))
+    present = np.unique(np.array(contents_of(entries), np.uint64))
     return np.isin(present, earlier).sum() >= LEAST_SHARED * min(len(present), len(earlier))
 
 
-def require_same_data(data: Path, entries: list[Entry], workspace: Workspace, threads: int) -> None:
+def require_same_data(data: Path, entries: list[Entry], workspace: Workspace) -> None:
     """Images may have been added, removed or moved since the name was last used."""
     results, advice = workspace.results, "Give this comparison another --name."
     if not workspace.model.exists() and not (results / "fits.csv").exists():
@@ -49,7 +49,7 @@ def require_same_data(data: Path, entries: list[Entry], workspace: Workspace, th
     earlier = Path(dataset["path"])
     is_elsewhere, shares = (
         earlier.resolve() != data.resolve(),
-        _shares_images(entries, workspace, threads),
+        _shares_images(entries, workspace),
     )
     if is_elsewhere and (earlier.exists() or not shares):
         raise InputError(f"{results} holds the model for {earlier}, not for {data}. {advice}")

@@ -88,7 +88,7 @@ def study_for(
         raise missing(data)
     columns = _given(dataset["columns"])
     entries = list_images(data, Columns(**columns) if columns else None).entries
-    require_same_data(data, entries, workspace_named(name), threads)
+    require_same_data(data, entries, workspace_named(name))
     sample = entries[:: max(1, len(entries) // SAMPLE)]
     side = int(median(map(_short_side, sample)))
     # Small images are packed whole, and enlarged only as a network reads them.
