@@ -262,6 +262,8 @@ def test_any_study_exports_the_fit_that_cross_validation_prefers(workdir):
     picture.rotate(90, expand=True).save("turned.png", exif=exif)
     turned, plain = model.predict(["turned.png", picture])
     assert turned[1:] == plain[1:]
+    zipped = model.predict(shutil.make_archive("more", "zip", "set/test"))
+    assert [row[1:] for row in zipped] == [row[1:] for row in model.predict("set/test")]
     Path("empty.jpg").touch()
     with pytest.raises(InputError, match=r"empty\.jpg: not an image"):
         model.predict("empty.jpg")

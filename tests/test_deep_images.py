@@ -11,7 +11,7 @@ from PIL import Image
 
 import headstart
 from builders import run
-from headstart.data.decoding import decode, read
+from headstart.data.decoding import UNREADABLE, decode, read
 from scenes import packed, photo, save_classes, study_of
 
 pytestmark = pytest.mark.usefixtures("workdir")
@@ -134,6 +134,15 @@ def test_a_cut_out_lies_over_white_unless_it_is_white_itself():
         shown = np.where(np.array(mask)[..., None], image, behind)
         image.putalpha(mask)
         assert np.array_equal(decode(image, 32), shown)
+
+
+def test_a_tiff_that_is_cut_short_anywhere_is_unreadable():
+    tifffile.imwrite(path := Path("a.tif"), np.float32(texture(0)))
+    whole = path.read_bytes()
+    for end in (*range(4, 200, 2), len(whole) - 1):
+        path.write_bytes(whole[:end])
+        with pytest.raises(UNREADABLE):
+            decode(path, 8)
 
 
 def test_a_deep_image_is_upright():

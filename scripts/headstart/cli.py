@@ -185,7 +185,9 @@ def compare(
 @app.command()
 def predict(
     model: Annotated[Path, typer.Argument(help="An exported model's folder.")],
-    images: Annotated[list[Path], typer.Argument(help="Files, or folders with all below them.")],
+    images: Annotated[
+        list[Path], typer.Argument(help="Files, zips, or folders with all below them.")
+    ],
 ) -> None:
     """Label images, as a CSV on standard output: path,label,confidence."""
     from headstart.jobs.fingerprints import missing

@@ -1,5 +1,6 @@
 """Images that Pillow would cut short: those with over 8 bits, further pages or further bands."""
 
+import struct
 from itertools import islice
 from typing import IO, Any, NamedTuple
 
@@ -57,8 +58,7 @@ def _page(page: Any) -> np.ndarray:
     return planes[0] if len(planes) == 1 else np.moveaxis(planes[..., 0], 0, 2)
 
 
-def tiff_bands(file: IO[bytes]) -> Bands | None:
-    """None for an ordinary TIFF, which Pillow reads better: it knows palettes and CMYK."""
+def _tiff_bands(file: IO[bytes]) -> Bands | None:
     import tifffile  # slow to import
 
     with tifffile.TiffFile(file) as tiff:
@@ -84,6 +84,14 @@ def tiff_bands(file: IO[bytes]) -> Bands | None:
             orientation=int(first.tags.valueof("Orientation", 1)),
             remark=next(filter(None, remarks), ""),
         )
+
+
+def tiff_bands(file: IO[bytes]) -> Bands | None:
+    """None for an ordinary TIFF, which Pillow reads better: it knows palettes and CMYK."""
+    try:
+        return _tiff_bands(file)
+    except (TypeError, ArithmeticError, struct.error):  # what tifffile makes of broken tags
+        raise ValueError("a damaged TIFF file") from None
 
 
 def deep_bands(opened: ImageFile, file: IO[bytes]) -> Bands | None:

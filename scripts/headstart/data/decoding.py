@@ -2,13 +2,10 @@
 
 import warnings
 import zipfile
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from zlib import error as ZlibError
 
 import numpy as np
@@ -26,17 +23,14 @@ from headstart.data.bands import (
     tiff_bands,
 )
 from headstart.data.levels import in_8_bits
-from headstart.data.remarks import FIRST_PAGE, FLATTENED, FOURTH_BAND, NOT_DEEP, STRETCHED_ALONE
+from headstart.data.remarks import FIRST_PAGE, FLATTENED, NOT_DEEP, STRETCHED_ALONE
+from headstart.data.transparency import over, without_alpha
 from headstart.study.preprocessing import Levels
 
 Pixels = NDArray[np.uint8]
 Origin = Path | zipfile.Path | np.ndarray  # a file, a member of a zip, or pixels
-Item = TypeVar("Item")
-Made = TypeVar("Made")
 LONGEST_ASPECT = 50
 THUMBNAIL = 16
-DECODED_AHEAD = 64
-LEAST_OPAQUE = 0.25  # of what is visible, in a picture whose fourth band is transparency
 FEWEST_LEVELS = 4
 
 register_heif_opener()
@@ -103,34 +97,13 @@ def _from_bands(bands: Bands, levels: Levels) -> tuple[Image.Image, str]:
         values = in_8_bits(bands, levels)
         if bands.kind not in levels:
             remark = STRETCHED_ALONE
-        elif np.ptp(values) < FEWEST_LEVELS and np.ptp(bands.values) > 0:
+        elif np.ptp(values) < FEWEST_LEVELS and not (bands.values == bands.values.flat[0]).all():
             remark = FLATTENED
     image = Image.fromarray(values[..., 0] if values.shape[2] == 1 else values)
     if bands.alpha is not None:
         image.putalpha(Image.fromarray(bands.alpha))
     image.getexif()[ExifTags.Base.Orientation] = bands.orientation
     return image, remark
-
-
-def _over(colour: str, image: Image.Image) -> Image.Image:
-    return Image.alpha_composite(Image.new("RGBA", image.size, colour), image).convert("RGB")
-
-
-def _is_flat(image: Image.Image) -> bool:
-    extremes: Any = image.getextrema()
-    return all(low == high for low, high in extremes)
-
-
-def _without_alpha(image: Image.Image) -> tuple[Image.Image, str]:
-    """A fourth band is taken for transparency if it cuts something out, or is all the picture."""
-    image = image.convert("RGBA")
-    hidden, *faint, opaque = image.getchannel("A").histogram()
-    cuts_out = opaque > LEAST_OPAQUE * (opaque + sum(faint))
-    if not cuts_out and not _is_flat(colours := image.convert("RGB")):
-        return colours, FOURTH_BAND
-    shown = _over("white", image)
-    is_lost = _is_flat(shown) and max(hidden, *faint, opaque) < image.width * image.height
-    return _over("black", image) if is_lost else shown, ""
 
 
 def _compression(image: Image.Image) -> dict[str, Any] | None:
@@ -162,17 +135,17 @@ def read(origin: Origin | Image.Image, short_side: int, levels: Levels) -> Pictu
         _draft(image, short_side)
         ImageOps.exif_transpose(image, in_place=True)
     if image.has_transparency_data:
-        image, on_alpha = _without_alpha(image)
+        image, on_alpha = without_alpha(image)
         remark = remark or on_alpha
     return Picture(
         image if image.mode == "RGB" else image.convert("RGB"), remark, size, compression
     )
 
 
-def read_as_format_1(origin: Path | Image.Image, short_side: int) -> Picture:
+def read_as_format_1(origin: Path | zipfile.Path | Image.Image, short_side: int) -> Picture:
     """As the models of format 1 saw their training images: each deep one stretched alone."""
-    if isinstance(origin, Path):
-        with Image.open(origin) as image:
+    if not isinstance(origin, Image.Image):
+        with origin.open("rb") as file, Image.open(file) as image:
             _require_size(*image.size)
             _draft(image, short_side)
             return read_as_format_1(image, short_side)
@@ -182,7 +155,7 @@ def read_as_format_1(origin: Path | Image.Image, short_side: int) -> Picture:
         values -= values.min()
         upright = Image.fromarray((values * (255 / (values.max() or 1))).round().astype(np.uint8))
     if upright.has_transparency_data:
-        upright = _over("white", upright.convert("RGBA"))
+        upright = over("white", upright.convert("RGBA"))
     return Picture(upright.convert("RGB"))
 
 
@@ -207,18 +180,3 @@ def cause_of(error: Exception) -> str:
     if isinstance(error, Image.DecompressionBombError):
         return f"over {MOST_PIXELS // 10**6} megapixels, which is the limit"
     return getattr(error, "strerror", None) or str(error).strip()
-
-
-def in_threads(
-    work: Callable[[Item], Made], items: Iterable[Item], threads: int, at_once: int = 1
-) -> Iterator[Made]:
-    """In order, and only a little ahead of the reader, so that memory stays flat. Handing small
-    items over several `at_once` saves the threads from waking each other."""
-    waiting, items = deque[Future[list[Made]]](), iter(items)
-    with ThreadPoolExecutor(threads) as pool:
-        while some := list(islice(items, at_once)):
-            waiting.append(pool.submit(list, map(work, some)))
-            if len(waiting) > DECODED_AHEAD:
-                yield from waiting.popleft().result()
-        for future in waiting:
-            yield from future.result()

@@ -18,7 +18,6 @@ from headstart.data.decoding import (
     Picture,
     Pixels,
     cause_of,
-    in_threads,
     opened,
     read,
     resized,
@@ -32,6 +31,7 @@ from headstart.data.shuffling import some_of_each
 from headstart.progress import progress
 from headstart.storage import printable, short_hash
 from headstart.study.preprocessing import Levels, Preprocessing
+from headstart.threads import in_threads
 
 SAMPLED_FOR_LEVELS = 200
 PIXELS_AT_ONCE = 2**16

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import zipfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -19,12 +20,12 @@ from headstart.data.decoding import (
     UNREADABLE,
     Pixels,
     cause_of,
-    in_threads,
     read,
     read_as_format_1,
     resized,
     squeezed,
 )
+from headstart.data.layouts.trees import in_zip
 from headstart.data.remarks import remarked
 from headstart.errors import InputError, unreadable_images
 from headstart.jobs.fingerprints import files_below
@@ -32,6 +33,7 @@ from headstart.jobs.model_folder import OUTDATED, OUTDATED_FILE
 from headstart.models.classifier import Classifier
 from headstart.study.card import MODEL_FILE, ModelCard
 from headstart.study.recipe import Recipe
+from headstart.threads import in_threads
 from headstart.training.device import keep_freed_memory, precision
 
 Picture = str | os.PathLike[str] | Image.Image
@@ -44,12 +46,15 @@ class Prediction(NamedTuple):
     confidence: float
 
 
-def _each_image(given: Iterable[Picture]) -> Iterator[Path | Image.Image]:
+def _each_image(given: Iterable[Picture]) -> Iterator[Path | zipfile.Path | Image.Image]:
     for one in given:
         if isinstance(one, Image.Image):
             yield one
         elif (path := Path(one).expanduser()).is_dir():
             yield from files_below(path)
+        elif path.suffix.lower() == ".zip" and zipfile.is_zipfile(path):
+            members = in_zip(path)
+            yield from map(members.origin, members.names)
         else:
             yield path
 
@@ -78,9 +83,9 @@ class Model:
     def classes(self) -> list[str]:
         return self.card.classes
 
-    def _square(self, origin: Path | Image.Image) -> tuple[str, Pixels | None, str]:
+    def _square(self, origin: Path | zipfile.Path | Image.Image) -> tuple[str, Pixels | None, str]:
         """The image's name, its pixels if it could be read, and a remark or else the cause."""
-        name, card = str(origin) if isinstance(origin, Path) else "", self.card
+        name, card = "" if isinstance(origin, Image.Image) else str(origin), self.card
         size, preprocessing = card.image_size, card.preprocessing
         try:
             if card.format == 1:
@@ -123,7 +128,7 @@ class Model:
                 yield Prediction(name, self.classes[label], confidence)
 
     def predict(self, images: Picture | Iterable[Picture]) -> list[Prediction]:
-        """For files, folders with all that is below them, and Pillow images."""
+        """For files, zips, folders with all that is below them, and Pillow images."""
         several = [images] if isinstance(images, str | os.PathLike | Image.Image) else images
         unreadable: list[str] = []
         predictions = list(self.stream(several, unreadable))

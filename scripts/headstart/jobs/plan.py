@@ -13,16 +13,15 @@ from headstart.errors import InputError, unknown
 from headstart.jobs import drawn, specs
 from headstart.jobs.checks import check_of
 from headstart.jobs.grid import Grid, Point
-from headstart.jobs.model_folder import finish_swap, mark_outdated
 from headstart.jobs.records import FINDINGS_FILE
 from headstart.jobs.shortages import shortages_explained
+from headstart.jobs.withdrawing import withdraw_outdated
 from headstart.jobs.workspace import JobId, workspace_of
 from headstart.storage import digest, file_sha256, write_text
 from headstart.study.outputs import Figure, Output, Table
 from headstart.study.schema import Study
 
 PACKAGE = Path(__file__).parents[1]
-_DRAWN = (".md", ".csv", ".tex", ".pdf", ".png", ".txt")
 
 
 def _code_in(*folders: str) -> str:
@@ -246,35 +245,9 @@ class Plan:
                 shutil.rmtree(folder, ignore_errors=True)
             for job in self.jobs.values():
                 self.write_job_file(job)
-            self._withdraw_outdated()
+            withdraw_outdated(self.results, self.workspace)
         print(self.findings(), end="", flush=True)
         return lock
-
-    def withdraw(self, result: drawn.Result) -> None:
-        shutil.rmtree(result.stamp(self.workspace).parent, ignore_errors=True)
-        for path in result.files(self.workspace):
-            path.unlink(missing_ok=True)
-        if result is self.model:
-            mark_outdated(self.workspace.model)
-
-    def _withdraw_outdated(self) -> None:
-        """An outdated result must not pass for a current one, even if this run does not make it
-        again. A model is only marked, since it may be the only one that the user has."""
-        workspace = self.workspace
-        finish_swap(workspace.model)
-        for result in self.results:
-            if not result.stamp(workspace).exists():
-                self.withdraw(result)
-        named = {result.name for result in self.results}
-        for stamps in [path for path in workspace.stamps.glob("*") if path.name not in named]:
-            for folder in ("tables", "figures"):
-                for path in (workspace.results / folder).glob(f"{stamps.name}.*"):
-                    if path.suffix in _DRAWN:
-                        path.unlink()
-            shutil.rmtree(stamps)
-        if self.model is None:
-            workspace.summary.unlink(missing_ok=True)
-            mark_outdated(workspace.model)
 
     def findings(self) -> str:
         """What was read, of the datasets that are packed already. Packing says so of the others."""

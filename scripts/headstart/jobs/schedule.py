@@ -19,6 +19,7 @@ from headstart.jobs.bundles import Bundle, bundled
 from headstart.jobs.plan import Plan
 from headstart.jobs.requests import Requests
 from headstart.jobs.shortages import shortages_explained
+from headstart.jobs.withdrawing import withdraw
 from headstart.jobs.workspace import JobId
 from headstart.storage import write_text
 
@@ -174,7 +175,7 @@ class Schedule:
         for result in self.plan.results:
             if redone.intersection(result.needs):
                 redone.add(result.id)
-                self.plan.withdraw(result)
+                withdraw(result, self.workspace)
 
     def _discard(self, name: JobId) -> None:
         """Renamed first, so that a kill cannot leave half of a finished folder."""
