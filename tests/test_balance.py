@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from headstart.data.batches import weights_of
 from headstart.data.bits import encode_labels, encode_rows
 from headstart.export.outcomes import accuracy_estimate, doubted, paired_gain
 from headstart.search.heldout import Folds
-from headstart.search.probes import Block, Joined
+from headstart.search.probes import Block, Joined, Screen
 from headstart.study.recipe import Recipe
 from headstart.training.evaluation import Evaluation
 from headstart.training.linear_probe import linear_probe
@@ -24,10 +25,10 @@ from headstart.training.linear_probe import linear_probe
 SIZES = (100, 8, 8)
 
 
-def clouds(sizes, seed, width=60):
+def clouds(sizes, seed, width=60, apart=2.2):
     labels = torch.arange(len(sizes)).repeat_interleave(torch.tensor(sizes))
     noise = torch.randn(len(labels), width, generator=torch.Generator().manual_seed(seed))
-    return noise + 2.2 * torch.eye(len(sizes), width)[labels], labels
+    return noise + apart * torch.eye(len(sizes), width)[labels], labels
 
 
 def probed(sizes, seed, balance=True):
@@ -50,6 +51,19 @@ def test_more_images_of_one_class_make_the_probe_no_worse():
     )
     assert unequal[0] >= equal[0] > by_frequency[0]
     assert unequal[1] < 1.5
+
+
+def test_with_many_features_the_probe_leans_to_no_class():
+    features, labels = clouds((90, 5), 0, 1500, 7)
+    places = torch.arange(95)
+    folds = Folds(places, labels, places % 5, 2, weights_of(labels, 2))
+    view = Mock(taps=["all"], features=lambda _, places: features[places])
+    joined = Joined([Block(view, "all")], folds)
+    weight, bias = joined.head(probe := joined.best(0))
+    new, _ = clouds((300, 300), 1, 1500, 7)
+    assert (new @ weight.T + bias).argmax(1).float().mean() == pytest.approx(0.5, abs=0.07)
+    screened = Screen([view], folds).score(joined.blocks, probe.strength)
+    assert screened.loss == pytest.approx(probe.held_out.loss, rel=0.01)
 
 
 def test_but_for_its_margins_the_weighted_probe_is_scikit_learns(monkeypatch):

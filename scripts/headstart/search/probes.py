@@ -26,11 +26,10 @@ class Block(NamedTuple):
     tap: str
 
 
-def _standardised(block: Block, folds: Folds) -> tuple[Tensor, Tensor, Tensor]:
+def _standardised(block: Block, places: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Centred, with a mean squared length of 1; and the centre and the length."""
-    features = block.view.features(block.tap, folds.places)
-    weights = _targets(folds.labels, folds)[2]
-    centre = weights @ features / weights.sum()
+    features = block.view.features(block.tap, places)
+    centre = features.mean(0)
     length = (features - centre).square().sum(1).mean().sqrt().clamp(min=1e-12)
     return (features - centre) / length, centre, length.expand(len(centre))
 
@@ -59,14 +58,17 @@ class Screen:
     def __init__(self, views: Sequence[View], folds: Folds) -> None:
         self.folds, self._kernels = folds, {}
         for block in (Block(view, tap) for view in views for tap in view.taps):
-            features, *_ = _standardised(block, folds)
+            features, *_ = _standardised(block, folds.places)
             self._kernels[block] = features @ features.T
 
     def score(self, blocks: Sequence[Block], strength: float) -> HeldOut:
         kernel, logits = torch.stack([self._kernels[block] for block in blocks]).mean(0), []
         for held in self.folds.held_out:
             wanted, shares, weights = _targets(self.folds.labels[~held], self.folds)
-            columns = kernel[:, ~held]
+            # Centred on the images that it learns from: held-out ones must not move the centre.
+            columns, parts = kernel[:, ~held], weights / weights.sum()
+            columns -= (columns @ parts)[:, None]
+            columns -= parts @ columns[~held]
             logits.append(
                 columns[held] @ _ridge(columns[~held], wanted, strength / weights) + shares
             )
@@ -114,10 +116,13 @@ def _head(
         )
         return head.weight.T, head.bias
     wanted, shares, weights = _targets(labels, folds)
+    features = features - (centre := weights @ features / weights.sum())
     if len(features) < features.shape[1]:
-        return features.T @ _ridge(features @ features.T, wanted, strength / weights), shares
-    weighted, strengths = features.T * weights, torch.full(features.shape[1:], strength)
-    return _ridge(weighted @ features, weighted @ wanted, strengths), shares
+        weight = features.T @ _ridge(features @ features.T, wanted, strength / weights)
+    else:
+        weighted, strengths = features.T * weights, torch.full(features.shape[1:], strength)
+        weight = _ridge(weighted @ features, weighted @ wanted, strengths)
+    return weight, shares - centre @ weight
 
 
 @dataclass(frozen=True)
@@ -141,7 +146,9 @@ class Joined:
 
     def __init__(self, blocks: list[Block], folds: Folds) -> None:
         self.blocks, self.folds = blocks, folds
-        features, centres, lengths = zip(*(_standardised(b, folds) for b in blocks), strict=True)
+        features, centres, lengths = zip(
+            *(_standardised(b, folds.places) for b in blocks), strict=True
+        )
         self._centre, self._length = torch.cat(centres), torch.cat(lengths) * len(blocks) ** 0.5
         self.features = torch.cat(features, 1).div_(len(blocks) ** 0.5)
 
