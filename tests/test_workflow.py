@@ -90,6 +90,9 @@ def test_a_study_grows_and_survives_a_failed_check(workdir):
     written = fit.stat().st_mtime_ns
     headstart(study(), "--forceall")
     assert fit.stat().st_mtime_ns > written
+    headstart(study(), "table2", "--forcerun", "finetune")
+    assert Path("results/mini/tables/table2.md").exists()
+    assert not any(Path("results/mini", name).exists() for name in ("fits.csv", "report.html"))
 
 
 def test_a_copied_folder_without_its_packs_retrains_nothing(workdir, monkeypatch):
