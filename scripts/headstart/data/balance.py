@@ -1,4 +1,4 @@
-"""Weights that make unequal classes count equally."""
+"""Making unequal classes count equally, and noticing a class that is lost."""
 
 from collections.abc import Sequence
 
@@ -17,3 +17,9 @@ def class_weights(
     if present.max() < NEARLY_EQUAL * present.min():
         return None
     return np.where(counts > 0, present.mean() / counts.clip(1), 1.0)
+
+
+def never_found(labels: Sequence[int], predicted: Sequence[int]) -> list[int]:
+    """The classes of which no image is right."""
+    found = {label for label, given in zip(labels, predicted, strict=True) if label == given}
+    return sorted(set(labels) - found)

@@ -32,7 +32,7 @@ SAMPLED_FOR_FRAMING = 600
 HELD_OUT = "It has no test images of its own, so a fifth of each class is held out."
 _PIXELS_AT_ONCE = 2**22
 # From the images, their contents and their units, to the images on their final sides.
-Sides = Callable[[list[Entry], list[int], Sequence[Hashable]], list[Entry]]
+FinalSides = Callable[[list[Entry], list[int], Sequence[Hashable]], list[Entry]]
 
 
 @dataclass(frozen=True)
@@ -95,13 +95,14 @@ def pack(job: Pack, context: Context, folder: Path) -> None:
             final_sides = None if job.limit else partial(ledger.with_sides, keep=True)
         if job.limit:
             rows = within_limit(entries, job.limit)
-            entries, contents = [entries[row] for row in rows], None
+            entries = [entries[row] for row in rows]
+            contents = contents and [contents[row] for row in rows]
         found = write_pack(folder, entries, _packing_of(job, context), contents, final_sides)
     found = found.model_copy(update={"notes": [*map(printable, notes)]})
     found.write(folder / AUDIT_FILE)
-    said = "".join(f"{job.dataset}: {finding}\n" for finding in found.findings())
-    write_text(folder / FINDINGS_FILE, "\n".join(found.findings()))
-    print(said, end="")
+    findings = list(found.findings())
+    write_text(folder / FINDINGS_FILE, "\n".join(findings))
+    print("".join(f"{job.dataset}: {finding}\n" for finding in findings), end="")
 
 
 def _links(spool: Spool, near_duplicates: bool) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
@@ -142,7 +143,7 @@ def write_pack(
     entries: Sequence[Entry],
     how: Packing,
     contents: list[int] | None = None,
-    final_sides: Sides | None = None,
+    final_sides: FinalSides | None = None,
 ) -> Audit:
     contents = contents or contents_of(entries)
     levels = training_levels(entries, contents, how.threads)

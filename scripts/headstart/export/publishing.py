@@ -4,6 +4,7 @@ import re
 import shutil
 from pathlib import Path
 
+from headstart.data.balance import never_found
 from headstart.jobs.drawn import Publish
 from headstart.jobs.model_folder import README_FILE, replacing
 from headstart.jobs.records import OUTCOME_FILE, Outcome
@@ -31,9 +32,8 @@ def findings(outcome: Outcome) -> list[str]:
         else f"Accuracy to expect: {expected}. Averaged by class: "
         f"{outcome.balanced_accuracy:.1f}%.",
     ]
-    pairs = zip(outcome.labels, outcome.predicted, strict=True)
-    if missed := set(outcome.labels) - {label for label, given in pairs if label == given}:
-        names = first_few([f"'{outcome.classes[label]}'" for label in sorted(missed)], MOST_NAMED)
+    if missed := never_found(outcome.labels, outcome.predicted):
+        names = first_few([f"'{outcome.classes[label]}'" for label in missed], MOST_NAMED)
         lines.append(f"Never found among the {outcome.scored_on} images: {names}.")
     if gain:
         word = "better" if gain.low > 0 else "worse" if gain.high < 0 else "too close to tell"

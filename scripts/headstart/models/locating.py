@@ -3,14 +3,16 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
+from functools import partial
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from headstart.errors import InputError
+from headstart.study.naming import first_few
 
-SHOWN = 6
+_some = partial(first_few, shown=6)
 # Words for a copy that followed the trained weights as a running average.
 AVERAGES = {"ema", "swa", "avg", "average", "averaged", "shadow", "momentum", "teacher"}
 AVERAGES |= {"k", "key", "target"}  # MoCo's and BYOL's
@@ -27,11 +29,6 @@ def needed_shapes(model: nn.Module) -> dict[str, torch.Size]:
     """Older files lack BatchNorm's count of batches, which changes no output."""
     state = model.state_dict()
     return {name: state[name].shape for name in state if not name.endswith("num_batches_tracked")}
-
-
-def _some(items: Collection[str]) -> str:
-    more = f" and {len(items) - SHOWN:,} more" if len(items) > SHOWN else ""
-    return ", ".join([*items][:SHOWN]) + more
 
 
 def _under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:

@@ -37,10 +37,6 @@ class Evaluation:
         return 100 * float(self.weights @ self.right / self.weights.sum())
 
     @property
-    def never_found(self) -> list[int]:
-        return sorted({*self.labels.tolist()} - {*self.labels[self.right > 0].tolist()})
-
-    @property
     def predicted(self) -> Tensor:
         """An output that is not finite predicts nothing, and so counts as wrong."""
         return self.logits.argmax(1).where(self.logits.isfinite().all(1), NO_PREDICTION)

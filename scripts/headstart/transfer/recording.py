@@ -11,6 +11,7 @@ import torch
 
 from headstart import __version__
 from headstart.data.audit import UNEQUAL
+from headstart.data.balance import never_found
 from headstart.data.bits import encode_labels, encode_rows
 from headstart.jobs.records import Fit
 from headstart.storage import spreadsheet_text, write_rows
@@ -51,6 +52,7 @@ def record_fit(path: Path, target: Images, result: Evaluation, **about: Any) -> 
         target.pack.units[rows.sort().values].tolist(),
         result.labels.unique(return_counts=True)[1],
     )
+    missed = never_found(result.labels.tolist(), result.predicted.tolist())
     in_order = result.labels[rows.argsort()].tolist()
     is_finite = all(map(isfinite, about.get("losses", []))) and result.logits.isfinite().all()
     fit = Fit(
@@ -68,7 +70,7 @@ def record_fit(path: Path, target: Images, result: Evaluation, **about: Any) -> 
         scored=encode_rows(rows.tolist(), in_pack),
         right=encode_rows(rows[result.predicted == result.labels].tolist(), in_pack),
         classes="" if result.class_weights is None else encode_labels(in_order),
-        never_found=[target.split.classes[label] for label in result.never_found],
+        never_found=[target.split.classes[label] for label in missed],
         seen_by_source=len(target.split.seen_by_source),
         units=units if len(set(units)) < len(units) else [],
         **about,
