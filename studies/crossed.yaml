@@ -31,7 +31,7 @@ sources:
       dataset: living
       validation: 10
       nets: 3
-      checkpoint_every: 5
+      checkpoint_every: 10
       recipe: &recipe
         epochs: 50
         repeat: 10
@@ -53,7 +53,7 @@ experiments:
     targets: [not living]
     spc: [10]
     seeds: 3
-    recipe: {<<: *recipe, epochs: 40, repeat: 1, batch_size: 32, lr_drops: [12, 24, 32]}
+    recipe: {<<: *recipe, epochs: 20, repeat: 1, batch_size: 32, lr_drops: [6, 12, 16]}
     select: true
   repair:
     <<: *epochs
@@ -67,7 +67,6 @@ experiments:
     methods: [none, l2sp, features, probe]
     alpha: {l2sp: [0.01, 0.1, 1], features: [0.3, 3, 30]}
     folds: 2
-    drop_losers: true
     seeds: 2
     select: false
 

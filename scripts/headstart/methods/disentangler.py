@@ -36,6 +36,13 @@ class Gate(nn.Module):
         return scaled * torch.sigmoid(self.logits(scaled))
 
 
+class Gain(Gate):
+    """The map times a factor without bounds. So one part can amplify what the other cancels."""
+
+    def forward(self, scaled: Tensor) -> Tensor:
+        return scaled * (0.5 + self.logits(scaled))
+
+
 class Residual(nn.Module):
     """Half the map plus a learned correction of low rank."""
 
@@ -52,7 +59,8 @@ def _branch(design: str, channels: int) -> nn.Module:
         return nn.Sequential(nn.Conv2d(channels, channels, 1), nn.BatchNorm2d(channels), nn.ReLU())
     if design == "residual":
         return Residual(channels)
-    return Gate(channels, spatial=design == "spatial-gate")
+    kind = Gain if design.endswith("gain") else Gate
+    return kind(channels, spatial=design.startswith("spatial"))
 
 
 class Disentangler(nn.Module):

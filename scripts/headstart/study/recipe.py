@@ -175,7 +175,7 @@ class Recipe(Settings):
 class Disentangling(Settings):
     """The paper's text fixes the epochs and the rate; docs/disentangler.md argues the rest."""
 
-    design: Literal["gate", "spatial-gate", "residual", "free"] = "spatial-gate"
+    design: Literal["gate", "spatial-gate", "gain", "spatial-gain", "residual", "free"] = "spatial-gate"
     lambda_di: NonNegativeFloat = 0.1
     lambda_re: NonNegativeFloat = 1.0
     lambda_ce: NonNegativeFloat = 1.0
