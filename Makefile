@@ -16,7 +16,7 @@ test: .venv/installed
 	$(BIN)/snakemake --lint
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4
 
-# What takes longer. Needs conda, and Debian's slurmctld, slurmd, slurm-client and munge.
+# What takes longer. Needs conda, and the Debian packages that .ci/run lists.
 test-cluster: .venv/installed
 	$(BIN)/pytest tests/cluster --numprocesses 3 --dist worksteal --durations 0
 

@@ -12,30 +12,33 @@ sources:
     pretrain:
       dataset: digits 0-4
       nets: 1
-      checkpoint_every: 2
-      recipe: {epochs: 10, batch_size: 32, lr: 0.1, weight_decay: 1e-3, image_size: 16}
+      checkpoint_every: 3
+      recipe: {epochs: 6, batch_size: 32, lr: 0.1, weight_decay: 1e-3, image_size: 12}
 
 experiments:
   main: &main
     sources: [own]
     checkpoints: [best]
     targets: [digits 5-9]
-    spc: [3, 10]
-    methods: [none, l2, bss, l2sp, at, delta, features, tred-, tred]
-    seeds: 2
-    recipe: {epochs: 30, batch_size: 16, lr: 0.05}
+    spc: [20, 40]
+    methods: [none, scratch, probe, l2, bss, l2sp, features, tred]
+    alpha: {l2: 5e-4, bss: 1e-3, l2sp: 0.01} # the others' are cross-validated
+    seeds: 5
+    folds: 2
+    drop_losers: true
+    recipe: {epochs: 16, batch_size: 20, lr: 0.05, schedule: cosine}
 
   # Shares its fits at the chosen alpha with `main`, so they are run once.
   robustness:
     <<: *main
-    spc: [3]
-    methods: [none, delta, features, tred]
-    alpha_scales: [0.1, 1, 10, 100]
+    spc: [20]
+    methods: [none, l2sp, features, tred]
+    alpha_scales: [0.1, 1, 10]
 
   epochs:
     <<: *main
     checkpoints: all
-    spc: [10]
+    spc: [20]
     methods: [none]
 
 tables:

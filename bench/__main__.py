@@ -24,7 +24,7 @@ CPU_CASES = {
     "scaling": "scaling:scaling",
     "images": "scaling:images",
 }
-CASES = CPU_CASES | {"gpu": "gpu:gpu"}
+CASES = CPU_CASES | {"alarms": "alarms:alarms", "gpu": "gpu:gpu"}
 
 
 def main(
@@ -35,7 +35,7 @@ def main(
     folder: Annotated[Path, typer.Option(help="To work in.")] = Path("results/bench"),
     tiny: Annotated[bool, typer.Option("--tiny", help="Only see that the cases run.")] = False,
 ) -> None:
-    """Without a name, every case but gpu."""
+    """Without a name, every case but alarms and gpu."""
     if unknown := set(cases or []) - set(CASES):
         raise typer.BadParameter(f"no case is named {', '.join(unknown)}.")
     if not (birds / "train").is_dir():

@@ -108,6 +108,35 @@ rule represent:
         STEP
 
 
+rule represent_fit:
+    """Compute the same for a fine-tuned model, which is trained once more for its weights."""
+    input:
+        source=reads("represent_fit", "source"),
+        pack=reads("represent_fit", "pack"),
+        split=reads("represent_fit", "split"),
+        disentangler=reads("represent_fit", "disentangler"),
+        alpha=reads("represent_fit", "alpha"),
+        fits=reads("represent_fit", "fits"),
+    output:
+        directory(WORK / "represent_fit/{job}"),
+    log:
+        LOGS / "represent_fit/{job}.log",
+    benchmark:
+        LOGS / "represent_fit/{job}.tsv"
+    priority: requests.longest_first("represent_fit")
+    group:
+        requests.group("represent_fit")
+    conda:
+        environment
+    threads: study.threads
+    resources:
+        **requests.resources("represent_fit"),
+    params:
+        job=str(JOBS / "represent_fit/{job}.json"),
+    shell:
+        STEP
+
+
 rule probe:
     """Score a new classifier for the source's task on the positive part, for TRED's Table 4."""
     input:

@@ -33,6 +33,7 @@ experiments:
     # Every method has the same rates to choose from, but a random backbone needs higher ones.
     tune: {backbone_lr: [0.0003, 0.001, 0.003, 0.01]}
     tune_for: {scratch: {lr: [0.003, 0.01, 0.03]}}
+    choose_by: accuracy
     drop_losers: true
 
   # Run once. Each class has just 10 training images.
@@ -49,6 +50,7 @@ experiments:
     tune_for:
       none: {lr: [0.003, 0.01, 0.02]}
       bituning: {backbone_lr: 0.003}
+    choose_by: accuracy
     pick_method: true
 
 tables:

@@ -172,3 +172,19 @@ def fits_of(*rows):
     }
     fits = pd.DataFrame([{**defaults, **row} for row in rows])
     return fits.assign(right=[encode_rows(range(int(10 * a)), 1000) for a in fits["accuracy"]])
+
+
+MY_METHOD = """
+from headstart.methods.base import Method
+
+class Cosine(Method):
+    title = "Cos-λ"
+    maths_title = r"Cos-$\\lambda$"
+    alphas = (1,)
+    options = {"distance": "square", "stages": [1], "power": 1.0}
+
+    def penalty(self, step, alpha):
+        options, pooled = self.task.options, step.activations.pooled
+        size = {"square": pooled.square(), "absolute": pooled.abs()}[options["distance"]].mean()
+        return alpha * sum(options["stages"]) * size ** options["power"]
+"""

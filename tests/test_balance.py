@@ -13,6 +13,7 @@ from sklearn.metrics import balanced_accuracy_score
 
 from builders import fits_of, image_set, run, study
 from headstart.analysis.contrasts import difference
+from headstart.analysis.intervals import interval
 from headstart.data.batches import weights_of
 from headstart.data.row_sets import encode_labels, encode_rows
 from headstart.export.outcomes import accuracy_estimate, doubted, paired_gain
@@ -118,7 +119,7 @@ def test_a_rare_classs_images_weigh_more_in_a_verdicts_interval():
     def half_width(classes):
         fits = fits_of(*({"seed": s, "accuracy": a} for a in (99.5, 99) for s in range(5)))
         fits = fits.assign(classes=classes, weight=0.2, scored=encode_rows(range(1000), 1000))
-        return difference(fits[:5], fits[5:]).half_width()
+        return interval(difference(fits[:5], fits[5:])).half_width
 
     assert half_width(encode_labels([0] * 990 + [1] * 10)) > 20 * half_width("")
 
@@ -147,7 +148,7 @@ def test_a_study_leads_with_the_class_average(workdir, digits):
     means = fits.groupby("method")["balanced_accuracy"].mean()
     table = pd.read_csv("results/mini/tables/table2.csv", index_col="method")
     assert table["mean"].to_dict() == pytest.approx(means.to_dict(), abs=1e-3)
-    assert "it is averaged by class" in Path("results/mini/tables/table2.md").read_text()
+    assert "the accuracy is averaged by class" in Path("results/mini/tables/table2.md").read_text()
     assert "to expect, averaged by class" in Path("results/mini/summary.txt").read_text()
 
 

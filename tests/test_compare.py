@@ -98,6 +98,10 @@ def test_from_a_folder_to_a_model_that_works_elsewhere(photos, monkeypatch):
     assert "<b>" not in page
     for part in ("Confusion matrix", "Results by class", "Would more labels pay?", "stray.png"):
         assert part in page
+    suspects = pd.read_csv("results/my photos/suspected_mislabels.csv").set_index("path")
+    assert suspects.loc["Train/fünf <b>/stray.png"].tolist()[:2] == ["fünf <b>", "'=three"]
+    highest = max(accuracy for _, accuracy in found.by_spc[:-1])
+    assert found.last_rise.value == pytest.approx(found.by_spc[-1][1] - highest)
     assert "apache-2.0" in Path("results/my photos/model/README.md").read_text()
 
     shutil.move("results/my photos/model", "kept")

@@ -16,6 +16,8 @@ def test_each_rule_passes_all_that_its_kind_of_job_reads(workdir):
         "ablated": {"kind": "ablation", "experiments": "main", "probe": "low"},
         "regret": {"kind": "regret", "experiments": "main"},
     }
+    content["figures"] = {"fig4": {"kind": "embedding", "experiments": "main"}}
+    content["figures"]["models"] = content["figures"]["fig4"] | {"fine_tuned": "tred-"}
     compared = study() | {"compare": {"target": "high", "sources": "resnet18.tv_in1k"}}
     steps = set()
     for each in (content | {"export": {"experiment": "main"}}, compared):

@@ -1,5 +1,6 @@
 """A change reruns exactly what depends on it."""
 
+import re
 import shutil
 import tomllib
 from collections import Counter
@@ -8,10 +9,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
+from scipy.stats import nct, t
 
 from builders import jobs_of, plan_of, study
 from headstart.cli import WORKFLOW
 from headstart.errors import InputError
+from headstart.estimate.power import detectable, power
 from headstart.jobs.results import Result
 from headstart.study.declarations import declarations
 
@@ -102,3 +105,19 @@ def test_collect_is_a_target_without_snakemake_too(workdir):
 def test_a_table_cannot_take_a_rules_name(workdir, name):
     with pytest.raises(InputError, match=f"tables.{name}: a rule has this name"):
         plan_of(study() | {"tables": {name: {"experiments": "main"}}})
+
+
+def test_the_difference_that_plan_expects_to_tell_is_a_paired_t_tests():
+    size = detectable(tasks=1, rivals=1, seeds=10, nets=1, images=1e12)
+    assert nct.sf(t.ppf(0.975, 9), 9, size * 10**0.5) == pytest.approx(0.8, abs=0.08)
+    assert detectable(4, 8, 3, 1, 200) > 2 * detectable(4, 8, 3, 1, 10_000) > 2 * size
+
+
+def test_plan_says_what_it_can_tell_and_from_what_assumption(workdir):
+    content = study(methods=["none", "l2"], seeds=9)
+    content["experiments"]["lone"] = content["experiments"]["main"] | {"seeds": 1}
+    plan = plan_of(content)
+    text = power(plan, plan.assumed_costs(on_gpu=False), {"main", "lone"})
+    assert re.search(r"main: \d+\.\d points between methods, with 9 seeds", text)
+    assert "lone: nothing, since one seed" in text
+    assert "varies by 1 point between seeds" in text

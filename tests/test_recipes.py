@@ -103,7 +103,7 @@ def test_tuned_settings_and_the_method_are_picked_by_cross_validation(workdir):
     content["experiments"]["main"] |= tuning
     fits = run(content, "table2", "verdicts")
     assert fits["tuned"].fillna("").tolist() == ["lr=0.05", "", "lr=1e-09"] * 2
-    assert fits["at_edge"][0] == "lowest lr"
+    assert fits["at_edge"].isna().all()  # that 1e30 diverges says nothing of rates below 0.05
     assert fit_of(fits.iloc[0]).recipe["lr"] == 0.05
     best = fits.groupby("seed")["cv_accuracy"].transform("max")
     assert fits["picked"].sum() == 2

@@ -29,7 +29,7 @@ from headstart.search import tuning
 from headstart.study.card import WEIGHTS_FILE
 from headstart.study.declarations import declaration
 
-LATER_STEPS = ("select", "represent", "probe", "refit", "search")
+LATER_STEPS = ("select", "represent", "represent_fit", "probe", "refit", "search")
 REFERENCE = Path(__file__).with_name("reference_values.json")
 
 
@@ -49,7 +49,7 @@ def numbers_of(job, folder):
     if job.step == "probe":
         scores = SourceTaskScores.read(folder / SOURCE_TASK_FILE)
         return [scores.untouched, scores.positive]
-    if job.step == "represent":
+    if job.step in ("represent", "represent_fit"):
         with h5py.File(folder / "representations.h5") as file:
             return [float(np.mean(part)) for part in file["pooled"].values()]
     if job.step in ("refit", "search"):
@@ -82,11 +82,13 @@ def test_numbers_change_only_with_a_version(workdir, digits, monkeypatch):
         "ablated": {"kind": "ablation", "experiments": "chosen", "probe": "low"},
     }
     content["figures"] = {"fig5": {"kind": "spectrum", "experiments": "chosen"}}
+    content["figures"]["tuned"] = {"kind": "spectrum", "experiments": "main", "fine_tuned": "none"}
     run(
         content := content | {"export": {"experiment": "unequal"}},
         "ranking",
         "ablated",
         "fig5",
+        "tuned",
         "model",
     )
 

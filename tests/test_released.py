@@ -80,13 +80,14 @@ def test_a_study_whose_images_change_keeps_its_test_set():
 def test_a_finished_study_trains_no_fit_again_and_grows(monkeypatch, keeps_packs):
     if not keeps_packs:
         shutil.rmtree(WORK / "pack")
-    before = read_fits("released").drop(columns="predictions")
+    before = read_fits("released").drop(columns=["predictions", "at_edge"])
     with monkeypatch.context() as patched:
         patched.setattr("headstart.training.pretraining.pretrain", None)
         patched.setattr("headstart.transfer.fitting.Fitter._store", lambda *_: 1 / 0)
         Path("results/released/report.html").unlink()
         run("released")
     pd.testing.assert_frame_equal(read_fits("released")[before.columns], before)
+    assert read_fits("released")["at_edge"].isna().all()  # their folds kept no evidence for it
     assert "L2-SP" in Path("results/released/report.html").read_text()
     run("released", experiments={"main": {"seeds": 3}})
     assert len(read_fits("released")) == 6

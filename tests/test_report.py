@@ -4,10 +4,12 @@ from types import SimpleNamespace
 
 import pandas as pd
 
-from builders import fits_of, run, save_pictures, study
+from builders import fits_of, plan_of, run, save_pictures, study
 from headstart.analysis.summaries import accuracy_summary, at_chosen_alpha, checkpoint_scores, gains
+from headstart.jobs.starting import closing_lines
 from headstart.report import crossed, formats, source_epochs, tables
-from headstart.report.style import panels
+from headstart.report.layout import panels
+from headstart.report.sheet import Sheet
 from headstart.study.outputs import Published
 
 
@@ -42,15 +44,15 @@ def test_a_heat_map_keeps_experiments_with_the_same_task_apart(monkeypatch):
     rows = [{"accuracy": 50}, {"accuracy": 70, "experiment": "slow"}]
     fits = fits_of(*(row | {"checkpoint": "0"} for row in rows))
     monkeypatch.setattr(crossed, "read_fits", lambda *_: fits)
-    figure = crossed.heat_map(SimpleNamespace(cells=[]), None)
+    figure, _ = crossed.heat_map(SimpleNamespace(cells=[], width=None), None)
     cells = {axes.get_title(): [text.get_text() for text in axes.texts] for axes in figure.axes}
     assert (cells["t, e"], cells["t, slow"]) == (["50.0"], ["70.0"])
 
 
 def test_names_stay_text_in_markdown_and_latex():
-    grid = [["Task", "A"], ["my_birds, 15%", "1.00 ± 2.00"]]
-    assert r"| my\_birds, 15% | 1.00 ± 2.00 |" in formats.as_markdown(grid, "")
-    assert r"my\_birds, 15\% & 1.00 $\pm$ 2.00 \\" in formats.as_latex(grid, "")
+    sheet = Sheet([["Task", "A"], ["my_birds, 15%", "1.00 ± 2.00"]], "", None)
+    assert r"| my\_birds, 15% | 1.00 ± 2.00 |" in formats.as_markdown(sheet)
+    assert r"my\_birds, 15\% & 1.00 $\pm$ 2.00 \\" in formats.as_latex(sheet, "a", "page", {})
 
 
 def test_gains_are_paired_by_seed_and_spar_is_the_mean_of_three():
@@ -77,7 +79,7 @@ def test_the_source_epoch_figure_marks_the_papers_three_points():
         for net, points in accuracies.items()
         for epoch, accuracy in points
     ]
-    axes = panels(["a"])[1]["a"]
+    axes = panels(["a"], None)[1]["a"]
     source_epochs._transfer(axes, at_chosen_alpha(fits_of(*rows)))
     drawn = {bars.get_label(): bars.lines[0].get_xydata().tolist() for bars in axes.containers}
     assert drawn == {
@@ -121,7 +123,7 @@ def test_the_report_stands_alone_and_keeps_text_as_text(workdir):
     page = Path("results/mini/report.html").read_text()
     headings = re.findall(r"<h2[^>]*>(.*?)</h2>", page)
     assert headings == [
-        "Verdict",
+        "Verdicts",
         "Tables",
         "Figures",
         "Learning curves",
@@ -135,3 +137,13 @@ def test_the_report_stands_alone_and_keeps_text_as_text(workdir):
         link.startswith(("#", "data:")) for link in re.findall(r'(?:src|href)="(.*?)"', page)
     )
     assert {"heat_map", "weight_norm", "table2"} <= set(re.findall(r"<h3>(.*?)</h3>", page))
+
+
+def test_the_answer_comes_first_and_the_warnings_after_it(workdir):
+    content = study(methods=["none", "l2"], alpha={"l2": 1e30}, seeds=4, spc=10)
+    content["experiments"]["main"]["recipe"] |= {"epochs": 8}
+    run(content, "report")
+    page = Path("results/mini/report.html").read_text()
+    answer = re.search(r'"answer">(.*?)</p>\s*<ul class="flags"><li>L2: .*diverged', page)[1]
+    assert re.fullmatch(r"On high, L2 \(−.*\) does worse than No reg\. This rests on .*\.", answer)
+    assert closing_lines(plan_of(content)).split("\n")[1:-1] == re.split("(?<=reg.) ", answer)

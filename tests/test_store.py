@@ -88,7 +88,7 @@ def test_a_methods_title_and_grid_retrain_nothing(trained):
     assert not trained
     Path("mine.py").write_text(METHOD.format(title="New", alphas=(0.1, 1, 1e9)))
     run(study(methods="mine.py"))
-    assert len(trained) == 2
+    assert ["alpha 1e+09" in what for what in trained if "fold" in what] == [True, True]
 
 
 ADAPTER = """

@@ -10,6 +10,7 @@ from scipy import stats
 
 from builders import fits_of, run, study
 from headstart.analysis.contrasts import difference
+from headstart.analysis.intervals import Contrast, interval, intervals
 from headstart.analysis.verdicts import judged, verdicts
 from headstart.data.row_sets import encode_rows
 
@@ -29,16 +30,18 @@ def simulated(random, gains, seeds, nets, images, by_seed, by_net, by_image):
         margin = margin + random.normal(0, deviation, np.where([*map(int, axes)], shape, 1))
     right, scored = margin > 0, encode_rows(range(images), images)
     rows = [
-        (method, seed, net, 100 * own.mean(), encode_rows(np.flatnonzero(own), images))
+        (method, seed, net, 100 * got.mean(), encode_rows(np.flatnonzero(got), images))
         for method, seed, net in np.ndindex(*shape[:3])
-        for own in [right[method, seed, net]]
+        for got in [right[method, seed, net]]
     ]
     fits = pd.DataFrame(rows, columns=["method", "seed", "source_net", "accuracy", "right"])
     fits = fits.assign(
         scored=scored, units=None, classes="", source="s", target="t", weight=1 / (seeds * nets)
     )
     spread = np.linalg.norm([*draws.values()])
-    return [own for _, own in fits.groupby("method")], 100 * stats.norm.cdf((0.5 + gains) / spread)
+    return [side for _, side in fits.groupby("method")], 100 * stats.norm.cdf(
+        (0.5 + gains) / spread
+    )
 
 
 SCENES = {
@@ -56,13 +59,58 @@ def test_intervals_cover_and_equal_methods_are_seldom_called_different(scene):
     for _ in range(SIMULATIONS):
         gains = np.array([0.0] * (1 + RIVALS) + [0.3])
         (baseline, *equals, better), truths = simulated(random, gains, *SCENES[scene])
-        found = difference(better, baseline)
-        covered.append(abs(found.difference - (truths[-1] - truths[0])) <= found.half_width())
-        words = {judged(difference(own, baseline), RIVALS)["verdict"] for own in equals}
-        alarms.append(words != {"can't tell"})
+        found = interval(difference(better, baseline))
+        error = abs(found.contrast.difference - (truths[-1] - truths[0]))
+        covered.append(error <= found.half_width)
+        family = intervals({(0, n): difference(side, baseline) for n, side in enumerate(equals)})
+        alarms.append(any(abs(i.contrast.difference) > i.half_width for i in family.values()))
     print(f"\n{scene}: covered {np.mean(covered):.1%}, false alarms {np.mean(alarms):.1%}")
     assert np.mean(covered) >= 0.93
     assert np.mean(alarms) <= 0.06
+
+
+def found_in(differences):
+    """The errors and the half-widths, of differences by task, rival and seed."""
+    family = {
+        place: Contrast(differences[place].mean(), differences[place], {}, 0, 0)
+        for place in np.ndindex(differences.shape[:2])
+    }
+    widths = [found.half_width for found in intervals(family).values()]
+    return differences.mean(2), np.reshape(widths, differences.shape[:2])
+
+
+# Each task's noise, and that of the baseline and of each of 8 rivals. Then the least power.
+EQUAL = [1] * 9
+DESIGNS = {
+    "1 task": ([1], EQUAL, 0.65),
+    "1 task, a noisy rival": ([1], [1] * 8 + [5], 0.35),
+    "1 task, four noisy rivals": ([1], [1] * 5 + [5] * 4, 0.05),
+    "1 task, a noisy baseline": ([1], [5] + [1] * 8, 0),
+    "4 tasks": ([1] * 4, EQUAL, 0.65),
+    "4 tasks, a noisy rival": ([1] * 4, [1] * 8 + [5], 0.55),
+    "4 tasks, four noisy rivals": ([1] * 4, [1] * 5 + [5] * 4, 0.35),
+    "4 tasks, a noisy baseline": ([1] * 4, [5] + [1] * 8, 0),
+    "4 tasks, two of them noisy": ([1, 1, 5, 5], EQUAL, 0.65),
+}
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+def test_three_seeds_tell_three_points_among_eight_rivals(design):
+    (of_tasks, of_arms, least_power), random = DESIGNS[design], np.random.default_rng(0)
+    noise, runs = np.outer(of_tasks, of_arms)[:, :, None] / 2**0.5, []
+    for _ in range(5 * SIMULATIONS):
+        arms = noise * random.normal(size=(len(of_tasks), 9, 3))
+        runs.append(found_in(arms[:, 1:] - arms[:, :1]))
+    errors, widths = np.moveaxis(runs, 1, 0)
+    missed = abs(errors) > widths
+    power, alarms = np.mean(3 + errors[:, 0, 0] > widths[:, 0, 0]), missed.any((1, 2)).mean()
+    print(
+        f"\n{design}: ±{np.median(widths[:, 0, 0]):.1f}, found {power:.1%}, false alarms "
+        f"{alarms:.1%}, least coverage {1 - missed.mean(0).max():.1%}"
+    )
+    assert power >= least_power
+    assert alarms <= 0.06 + (0.06 / len(runs)) ** 0.5  # and the simulation's standard error
+    assert missed.mean(0).max() <= 0.07
 
 
 def test_the_seeds_that_it_asks_for_tell_about_half_of_the_time():
@@ -70,7 +118,7 @@ def test_the_seeds_that_it_asks_for_tell_about_half_of_the_time():
 
     def verdict(seeds):
         (baseline, better), _ = simulated(random, gains, seeds, *scene)
-        return judged(difference(better, baseline), 1)
+        return judged(interval(difference(better, baseline)), margin=1e-9)
 
     asked = [verdict(4)["more_seeds"] for _ in range(60)]
     seeds = 4 + int(np.median([count for count in asked if count]))
@@ -79,8 +127,8 @@ def test_the_seeds_that_it_asks_for_tell_about_half_of_the_time():
 
 def test_with_countless_images_it_is_the_paired_t_interval():
     (first, second), _ = simulated(np.random.default_rng(2), np.zeros(2), 6, 1, 200_000, 0.3, 0, 0)
-    expected = stats.ttest_rel(first["accuracy"], second["accuracy"]).confidence_interval(0.9875)
-    found = judged(difference(first, second), 4)
+    expected = stats.ttest_rel(first["accuracy"], second["accuracy"]).confidence_interval()
+    found = judged(interval(difference(first, second)))
     assert (found["low"], found["high"]) == pytest.approx(tuple(expected), rel=1e-3)
 
 
@@ -94,15 +142,34 @@ def test_words_and_flags():
     ]
     found = verdicts(fits_of(*rows), {"e": "none"}).set_index("method")
     assert found[["difference", "verdict", "flags"]].T.to_dict("list") == {
-        "l2": [20, "better", "took the highest alpha of its grid in 3 of 4 fits"],
+        "l2": [20, "better", "would go beyond the highest alpha of its grid in 3 of 4 fits"],
         "bss": [1, "can't tell", ""],
         "l2sp": [-30, "worse", "negative transfer"],
         "scratch": [-10, "worse", ""],
     }
-    assert found["advice"]["bss"] == f"about {found['more_seeds']['bss']} more seeds would"
+    assert found["advice"]["bss"] == f"about {found['more_seeds']['bss']} more seeds would tell"
     assert set(found["comparisons"]) == {4}
     alone = verdicts(fits_of(*rows[::4]), {"e": "none"})
     assert set(alone["advice"]) == {"one seed gives no interval"}
+
+
+def test_the_same_means_within_the_margin_and_not_only_unclear():
+    rows = [
+        {"method": method, "seed": seed, "accuracy": 50 + seed + gap * (-1) ** seed}
+        for method, gap in {"none": 0, "l2": 0.1}.items()
+        for seed in range(4)
+    ]
+    wide, narrow = (verdicts(fits_of(*rows), {"e": "none"}, margins={"e": m}) for m in (1, 0.1))
+    assert wide[["verdict", "advice"]].values.tolist() == [["the same", "within 1 point"]]
+    assert narrow["verdict"].tolist() == ["can't tell"]
+
+
+def test_too_few_seeds_for_a_useful_interval_are_said_and_no_interval_is_given():
+    scores = {"none": (50, 50), "l2": (70, 45)}
+    rows = [{"method": m, "seed": s, "accuracy": scores[m][s]} for m in scores for s in (0, 1)]
+    [row] = verdicts(fits_of(*rows), {"e": "none"}).to_dict("records")
+    assert np.isnan([row["low"], row["high"]]).all()
+    assert row["advice"].startswith("too few seeds for a useful interval; about ")
 
 
 def test_rounding_never_tells_equal_fits_apart():

@@ -64,7 +64,8 @@ def read_fits(cells: Iterable[Cell], workspace: Workspace) -> pd.DataFrame:
 
 def write_fits(path: Path, fits: pd.DataFrame) -> None:
     shown = fits.assign(accuracy=fits["top_1"]).round(dict.fromkeys(_SCORES, 4))[COLUMNS]
-    shown = shown.assign(method=shown["method"].map(spreadsheet_text))  # a path may start with -
+    for column in ("method", "variant", "tuned"):  # which may start with a user's path
+        shown[column] = shown[column].map(spreadsheet_text)
     write_text(path, shown.to_csv(index=False, lineterminator="\n"))
 
 

@@ -6,8 +6,10 @@ from typing import Any
 import pandas as pd
 
 from headstart.analysis.contrasts import difference
+from headstart.analysis.intervals import interval
 from headstart.analysis.summaries import at_chosen_alpha
 from headstart.analysis.tasks import task_names
+from headstart.analysis.verdicts import judged
 from headstart.jobs.records import SELECTION_FILE, Selection
 from headstart.jobs.results import Selected
 from headstart.jobs.workspace import Workspace
@@ -92,13 +94,13 @@ def _regrets(
         # The draws, not the sources, are what the picks have in common.
         picked[rule] = scored.assign(source="", source_net=scored["draw"], weight=1 / len(scored))
         assert not scored.duplicated(draws).any()
-        regret = difference(picked[HINDSIGHT], picked[rule])
+        regret = judged(interval(difference(picked[HINDSIGHT], picked[rule])))
         yield {
             "rule": rule,
             "accuracy": scored["accuracy"].mean(),
-            "regret": regret.difference,
-            "low": regret.difference - regret.half_width(),
-            "high": regret.difference + regret.half_width(),
+            "regret": regret["difference"],
+            "low": regret["low"],
+            "high": regret["high"],
             "cost": costs.get(rule, candidates["cheap_seconds"].sum() / sweep),
             "choices": len(scored),
         }

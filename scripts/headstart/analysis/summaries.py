@@ -111,3 +111,9 @@ def stage_summary(fits: pd.DataFrame) -> pd.DataFrame:
                 stages = pd.concat([points.dropna(subset="stage"), last])
                 rows += [{**labels, "score": score, **row} for row in stages.to_dict("records")]
     return pd.DataFrame(rows)
+
+
+def ranges(fits: pd.DataFrame, within_panel: list[str], value: str) -> pd.DataFrame:
+    """Returns what a figure's points and bars show."""
+    points = fits.groupby(["panel", *within_panel], sort=False)[value]
+    return points.agg(mean="mean", lowest="min", highest="max", fits="size").reset_index()

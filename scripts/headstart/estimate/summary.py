@@ -3,6 +3,7 @@
 import pandas as pd
 
 from headstart.estimate.measured_costs import MeasuredCosts
+from headstart.estimate.power import power
 from headstart.jobs.plan import Plan
 from headstart.jobs.results import Result
 from headstart.jobs.scheduling import Schedule, in_words, jobs_at_once
@@ -31,6 +32,7 @@ def summary(plan: Plan, wanted: list[Result], cores: int) -> str:
     )
     return (
         f"Left to do in {plan.study.name}:\n\n{table.to_string(index_names=False)}\n\n"
+        f"{power(plan, costs, {cell.experiment for job in wanted for cell in job.cells})}"
         f"Fits: {total['final_fits']:,.0f} final, "
         f"and {total['cv_fits']:,.0f} in cross-validation.\n"
         f"Estimated time: {in_words(schedule.seconds_in_all(at_once))} on this "

@@ -19,19 +19,25 @@ class Calibration(NamedTuple):
     def of(self, logits: Tensor) -> Tensor:
         return self.scale * logits + self.shift.to(logits)
 
+    def losses(self, logits: Tensor, labels: Tensor) -> Tensor:
+        return _smoothed_losses(self.of(logits.double()), labels)
+
+
+def _smoothed_losses(logits: Tensor, labels: Tensor) -> Tensor:
+    """The labels are smoothed as if one more image had been seen, and wrong. Without that, a few
+    images that are all right would ask for complete confidence."""
+    return cross_entropy(logits, labels, reduction="none", label_smoothing=1 / (len(labels) + 1))
+
 
 def calibrated(logits: Tensor, labels: Tensor, class_weights: Tensor | None = None) -> Calibration:
     """Finds what gives these held-out logits the lowest cross-entropy.
 
     Even weighted training leaves a model leaning to the larger classes. So with weights, the
     logits are also shifted by a multiple of the weights' logarithms.
-
-    The labels are smoothed as if one more image had been seen, and wrong. Without that, a few
-    images that are all right would ask for complete confidence.
     """
     from scipy.optimize import minimize
 
-    logits, smoothing = logits.detach().double().nan_to_num(0.0, 0.0, 0.0), 1 / (len(labels) + 1)
+    logits = logits.detach().double().nan_to_num(0.0, 0.0, 0.0)
     weights = logits.new_ones(logits.shape[1]) if class_weights is None else class_weights.double()
     shares, rarity = weights[labels] / weights[labels].sum(), weights.log()
 
@@ -39,7 +45,7 @@ def calibrated(logits: Tensor, labels: Tensor, class_weights: Tensor | None = No
     def loss_and_gradient(values: np.ndarray) -> tuple[float, np.ndarray]:
         both = torch.tensor(values, requires_grad=True)
         adjusted = both[0].exp() * logits + both[1] * rarity
-        loss = shares @ cross_entropy(adjusted, labels, reduction="none", label_smoothing=smoothing)
+        loss = shares @ _smoothed_losses(adjusted, labels)
         return float(loss.detach()), torch.autograd.grad(loss, both)[0].numpy()
 
     start = np.clip(-log(float(logits.std(1).mean()) or 1), -MOST_LOG_SCALE, MOST_LOG_SCALE)

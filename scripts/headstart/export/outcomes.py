@@ -31,15 +31,15 @@ def _tested(classifier: Classifier, images: ImageSet) -> Evaluation:
     return Evaluation(logits, images.labels, images.class_weights)
 
 
-def _units(target: Target) -> np.ndarray:
-    """A group's images, or a picture's copies, are one draw."""
-    return np.unique(target.pack.units[target.split.scored.rows], return_inverse=True)[1]
+def _units(target: Target, rows: list[int] | None = None) -> np.ndarray:
+    """A group's images, or a picture's copies, are one draw. By default, of the scored rows."""
+    return np.unique(target.pack.units[rows or target.split.scored.rows], return_inverse=True)[1]
 
 
-def _variance_of_mean(values: Tensor, weights: Tensor, target: Target) -> float:
+def _variance_of_mean(values: Tensor, weights: Tensor, units: np.ndarray) -> float:
     shares = weights / weights.sum()
     pulls = shares * (values - shares @ values)
-    return float(np.square(np.bincount(_units(target), pulls.numpy())).sum())
+    return float(np.square(np.bincount(units, pulls.numpy())).sum())
 
 
 def _worth_in_images(weights: np.ndarray) -> float:
@@ -54,19 +54,22 @@ def accuracy_estimate(result: Evaluation, target: Target) -> Estimate:
     share, weights = min(1.0, result.weighted_accuracy / 100), result.weights
     worth = _worth_in_images(np.bincount(_units(target), weights.numpy()))
     if 0 < result.right.sum() < len(weights):
-        variance = _variance_of_mean(result.right, weights, target)
+        variance = _variance_of_mean(result.right, weights, _units(target))
         worth = min(_worth_in_images(weights.numpy()), share * (1 - share) / max(variance, 1e-12))
     count = max(1, round(worth))
     low, high = binomtest(round(share * count), count).proportion_ci(method="wilson")
     return Estimate(value=100 * share, low=100 * min(low, share), high=100 * max(high, share))
 
 
-def paired_gain(result: Evaluation, baseline: Evaluation, target: Target) -> Estimate:
+def paired_gain(
+    result: Evaluation, baseline: Evaluation, target: Target, rows: list[int] | None = None
+) -> Estimate:
     """Adds Agresti and Min's half an image to each cell: few disagreements are no certainty."""
     gains, weights = result.right - baseline.right, result.weights
     gain, count = float(weights @ gains / weights.sum()), _worth_in_images(weights.numpy())
     centre = gain * count / (count + 2)
-    half = Z * (count**2 * _variance_of_mean(gains, weights, target) + 1) ** 0.5 / (count + 2)
+    variance = _variance_of_mean(gains, weights, _units(target, rows))
+    half = Z * (count**2 * variance + 1) ** 0.5 / (count + 2)
     return Estimate(value=100 * gain, low=100 * (centre - half), high=100 * (centre + half))
 
 

@@ -33,14 +33,6 @@ def findings(outcome: Outcome) -> list[str]:
         else f"Accuracy to expect: {expected}. Averaged by class: "
         f"{outcome.balanced_accuracy:.1f}%.",
     ]
-    if missed := never_found(outcome.labels, outcome.predicted):
-        names = first_few([f"'{outcome.classes[label]}'" for label in missed], MOST_NAMED)
-        lines.append(f"Never found among the {outcome.scored_on} images: {names}.")
-    if outcome.unsaved_accuracy is not None:
-        lines.append(
-            "The model lacks what its method added to the network. With that, it got "
-            f"{outcome.unsaved_accuracy:.1f}%, and its confidences were calibrated with it."
-        )
     if gain:
         word = "better" if gain.low > 0 else "worse" if gain.high < 0 else "too close to tell"
         lines.append(
@@ -49,6 +41,19 @@ def findings(outcome: Outcome) -> list[str]:
         )
     elif outcome.by_spc:
         lines.append("Gain over plain fine-tuning: not measured, since that needs more minutes.")
+    return lines
+
+
+def cautions(outcome: Outcome) -> list[str]:
+    lines = []
+    if missed := never_found(outcome.labels, outcome.predicted):
+        names = first_few([f"'{outcome.classes[label]}'" for label in missed], MOST_NAMED)
+        lines.append(f"Never found among the {outcome.scored_on} images: {names}.")
+    if outcome.unsaved_accuracy is not None:
+        lines.append(
+            "The model lacks what its method added to the network. With that, it got "
+            f"{outcome.unsaved_accuracy:.1f}%, and its confidences were calibrated with it."
+        )
     return lines
 
 
@@ -70,7 +75,7 @@ def model_card(name: str, card: ModelCard, outcome: Outcome, onnx_gap: float | N
     )
     results, classes = (
         "\n".join(f"- {_as_text(line)}" for line in lines)
-        for lines in (findings(outcome), card.classes)
+        for lines in (findings(outcome) + cautions(outcome), card.classes)
     )
     licences = "\n".join(f"- `{model}`: {_as_text(licence)}" for model, licence in sources.items())
     return f"""\
@@ -137,4 +142,4 @@ def publish(job: Publish, context: Context) -> None:
         gap = _export_onnx(job, context, card, new) if job.onnx else None
         write_text(new / README_FILE, model_card(workspace.results.name, card, outcome, gap))
     places = [f"Report: {workspace.results / 'report.html'}", f"Model: {folder}"]
-    write_text(workspace.summary, "\n".join([*findings(outcome), *places, ""]))
+    write_text(workspace.summary, "\n".join([*findings(outcome), *cautions(outcome), *places, ""]))

@@ -30,14 +30,19 @@ def _uses(grid: Grid, point: Point) -> Iterable[ModelUse | SplitUse]:
         most_folds = experiment.folds
     most_folds = max(most_folds, experiment.select.folds if experiment.select else 0)
     yield _split_use(grid, key, shared.split, most_folds)
-    tunings = [shared.recipe.combinations(experiment.tuned(name)) for name in experiment.methods]
+    tried = [
+        (method, variant)
+        for method in experiment.methods
+        for variant in grid.tunings(point, shared, method).values() or [grid.variant(point)]
+    ]
+    choices = (method_choice(variant, method) for method, variant in tried)
     yield ModelUse(
         key=key,
         model=source.model,
         weights=None if isinstance(source, Pretrain) else source.id,
         image_size=shared.recipe.image_size,
-        methods=[method_choice(experiment, method) for method in experiment.methods],
-        frozen_stages=max(recipe.frozen_stages for named in tunings for recipe in named.values()),
+        methods=[*{choice.model_dump_json(): choice for choice in choices}.values()],
+        frozen_stages=max(variant.recipe.frozen_stages for _, variant in tried),
         rescales=shared.recipe.rescale is not None,
     )
 

@@ -111,7 +111,7 @@ class Speed:
         return settings.epochs * shown * self.forward + training
 
     def preparing(self, method: MethodChoice, images: float) -> float:
-        if (most := method.options.get("attention_images")) is None:
+        if not isinstance(most := method.options.get("attention_images"), float):
             return 0.0
         return min(images, most) * self.attention(bool(method.options.get("exact")))
 

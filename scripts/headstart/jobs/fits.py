@@ -3,7 +3,7 @@
 from itertools import product
 from math import ceil
 from statistics import fmean
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from pydantic import Field
 
@@ -12,7 +12,7 @@ from headstart.jobs.sources import MethodChoice
 from headstart.jobs.workspace import JobId
 from headstart.study.declarations import declaration
 from headstart.study.experiment import Selecting
-from headstart.study.fields import Settings
+from headstart.study.fields import Option, Settings
 from headstart.study.recipe import Disentangling, Recipe
 
 if TYPE_CHECKING:
@@ -132,7 +132,9 @@ class Finetune(Transfer):
     method: MethodChoice
     alphas: list[float]
     tunings: dict[str, Recipe] = Field(default={})  # cross-validated with the alphas, by name
+    tuned_options: dict[str, dict[str, Option]] = Field(default={})  # of those that change them
     drop_losers: bool = False
+    choose_by: Literal["loss", "accuracy"] = "accuracy"
     alpha_from: JobId | None = None  # a job that has chosen alpha on the same images
     alpha_scales: list[float] = Field(default=[1.0])
     disentangler: JobId | None = None
@@ -151,12 +153,16 @@ class Finetune(Transfer):
 
     @property
     def candidates(self) -> list[Candidate]:
-        return [Candidate(*both) for both in product(self.alphas, self.recipes)]
+        return [Candidate(alpha, tuning) for tuning, alpha in product(self.recipes, self.alphas)]
+
+    def method_with(self, tuning: str) -> MethodChoice:
+        options = self.tuned_options.get(tuning, self.method.options)
+        return self.method.model_copy(update={"options": options})
 
     def fit(self, checkpoint: str, candidate: Candidate, fold: Fold | None = None) -> Fit:
         return Fit(
             **self.start(checkpoint, fold, recipe=self.recipes[candidate.tuning]),
-            method=self.method,
+            method=self.method_with(candidate.tuning),
             alpha=candidate.alpha,
             disentangler=self.disentangler,
             curves=self.curves and not fold,
@@ -246,6 +252,33 @@ class Represent(OnDisentangler):
     def cost(self, costs: "Costs") -> Cost:
         images = min(MOST_REPRESENTED, costs.split(self.of.split).scored)
         return Cost(images * costs.speed(*self.networks()[0]).forward)
+
+
+class RepresentFit(Job):
+    """This job trains a final fit again, since fits keep no weights, and looks through it."""
+
+    step = "represent_fit"
+    runner = "headstart.transfer.representing:represent_fit"
+    version = FIT_VERSION
+    trains = True
+    made_in = "store"
+
+    fits: JobId
+    of: Finetune
+
+    @property
+    def label(self) -> str:
+        return self.of.label
+
+    def reads(self) -> Inputs:
+        return self.of.reads() | {"fits": [self.fits]}
+
+    def networks(self) -> list[tuple[JobId, Recipe]]:
+        return self.of.networks()
+
+    def cost(self, costs: "Costs") -> Cost:
+        train, scored = costs.split(self.of.split)
+        return Cost(self.of.fit_seconds(costs, train, 2 * min(MOST_REPRESENTED, scored)))
 
 
 class ScoreSourceTask(OnDisentangler):

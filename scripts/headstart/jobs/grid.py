@@ -9,7 +9,15 @@ from typing import Any, TypeVar
 from headstart.errors import InputError, at_key
 from headstart.jobs.data import Download, Pack, Split
 from headstart.jobs.fingerprints import fingerprint_or_last_known, was_known
-from headstart.jobs.fits import Disentangle, Finetune, Represent, ScoreSourceTask, Select, Transfer
+from headstart.jobs.fits import (
+    Disentangle,
+    Finetune,
+    Represent,
+    RepresentFit,
+    ScoreSourceTask,
+    Select,
+    Transfer,
+)
 from headstart.jobs.job import Cell, Job
 from headstart.jobs.models import Entrant, Refit, Search
 from headstart.jobs.results import Selected
@@ -24,6 +32,7 @@ from headstart.study.inputs import BUILT_IN_SIZE, NONE, is_built_in
 from headstart.study.labels import Columns
 from headstart.study.recipe import Recipe, short_side
 from headstart.study.schema import Study
+from headstart.study.variants import Variant
 
 SomeJob = TypeVar("SomeJob", bound=Job)
 # The settings of a recipe that decide which maps the source gives.
@@ -93,6 +102,14 @@ class Grid:
         for source, target, spc, variant in product(*axes):
             for net, seed in product(range(self.study.nets(source)), experiment.seeds):
                 yield Point(name, source, net, target, spc, variant, seed)
+
+    def variant(self, point: Point) -> Variant:
+        return self._variants[point.experiment][point.variant]
+
+    def tunings(self, point: Point, shared: Transfer, method: str) -> dict[str, Variant]:
+        tuned = self.study.experiments[point.experiment].tuned(method)
+        variant = self.variant(point)._replace(recipe=shared.recipe)
+        return variant.combinations(tuned) if tuned else {}
 
     def is_first(self, point: Point) -> bool:
         return (point.net, point.seed) == (0, self.study.experiments[point.experiment].seeds[0])
@@ -203,7 +220,7 @@ class Grid:
         """Returns what all jobs at a point have in common, which is not itself a job to run."""
         experiment = self.study.experiments[point.experiment]
         source = self.source(point.source, point.net)
-        recipe = self._variants[point.experiment][point.variant]
+        recipe = self.variant(point).recipe
         if isinstance(source, Pretrain):
             recipe = _sized(recipe, source.recipe.image_size)
         split = Split(
@@ -241,7 +258,7 @@ class Grid:
         self, point: Point, shared: Transfer, method: str, least_folds: int = 0
     ) -> Finetune:
         experiment = self.study.experiments[point.experiment]
-        tuned = experiment.tuned(method)
+        variant, tunings = self.variant(point), self.tunings(point, shared, method)
         its_folds = max(least_folds, folds(experiment, point, method))
         alpha_from = None
         if experiment.cross_validates(method) and not its_folds:
@@ -250,10 +267,16 @@ class Grid:
         disentangler = self.disentangler(point, shared, method, least_folds)
         job = Finetune(
             **shared.fields(folds=its_folds),
-            method=method_choice(experiment, method),
+            method=method_choice(variant, method),
             alphas=experiment.alphas(method),
-            tunings=shared.recipe.combinations(tuned) if tuned else {},
+            tunings={name: tuning.recipe for name, tuning in tunings.items()},
+            tuned_options={
+                name: tuning.options_of(method)
+                for name, tuning in tunings.items()
+                if tuning.options != variant.options
+            },
             drop_losers=experiment.drop_losers and experiment.cross_validates(method),
+            choose_by=experiment.choose_by if its_folds else "accuracy",  # which renames no job
             alpha_from=alpha_from,
             disentangler=disentangler.id if disentangler else None,
             curves=experiment.curves,
@@ -315,6 +338,10 @@ class Grid:
         assert of is not None
         return point.cell(self.add(Represent(disentangler=of.id, of=of)).id)
 
+    def fine_tuned(self, point: Point, method: str) -> Cell:
+        of = self.finetune(point, self.transfer(point), method)
+        return point.cell(self.add(RepresentFit(fits=of.id, of=of)).id, method)
+
     def probe(self, point: Point, method: str, dataset: str) -> Cell:
         of = self.disentangler(point, self.transfer(point), method)
         assert of is not None
@@ -329,9 +356,8 @@ def require_outside(key: str, path: str, workspace: Workspace) -> None:
         raise InputError(f"{key}: the results would be written into {path}. Run from outside it.")
 
 
-def method_choice(experiment: Experiment, method: str) -> MethodChoice:
-    declared = declaration(method)
-    options = {**declared.options, **experiment.options.get(method, {})}
+def method_choice(variant: Variant, method: str) -> MethodChoice:
+    declared, options = declaration(method), variant.options_of(method)
     return MethodChoice(name=method, version=declared.version, options=options, code=declared.code)
 
 

@@ -37,8 +37,10 @@ class Outputs:
         self._grid, self.study, study = grid, grid.study, grid.study
         points = [point for name in study.experiments for point in self._grid.points(name)]
         self.fits = {point: self._grid.fits(point) for point in points}
-        methods = {method for each in study.experiments.values() for method in each.methods}
-        declared = [(d.title, d.guards_against) for d in map(declaration, sorted(methods))]
+        self._methods = [*dict.fromkeys(m for e in study.experiments.values() for m in e.methods)]
+        declared = [
+            (d.title, d.maths_title, d.guards_against) for d in map(declaration, self._methods)
+        ]
         self._drawing_code = digest([_code_in("analysis", "report"), declared])
 
         add, tables, figures = self._grid.add, study.named_tables(), study.named_figures()
@@ -131,6 +133,7 @@ class Outputs:
             inputs=inputs,
             packs={job.dataset: job.id for job in work if isinstance(job, Pack)},
             model=self.model,
+            methods=self._methods,
             study=self.study.model_dump(mode="json", exclude_unset=True),
         )
 
@@ -148,6 +151,9 @@ class Outputs:
             probes={m: [self._grid.probe(p, m, probed) for p in points] for m in methods if probed},
             probed=probed,
             baselines={n: self.study.experiments[n].baseline_method for n in table.experiments},
+            margins={n: self.study.experiments[n].margin for n in table.experiments},
+            latex_label=table.label or f"tab:{name}",
+            **table.model_dump(include={"marks", "versus", "caption", "decimals", "width"}),
             selections=self._selections(table),
             source_accuracies={
                 name: source.source_accuracy
@@ -159,7 +165,9 @@ class Outputs:
 
     def _figure(self, name: str, figure: Figure) -> DrawFigure:
         points, source_nets = self.points_of(figure), dict[str, list[JobId]]()
-        if figure.about.drawn_from == "representations":
+        if figure.fine_tuned:
+            cells = [self._grid.fine_tuned(p, m) for p in points for m in figure.fine_tuned]
+        elif figure.about.drawn_from == "representations":
             cells = [self._grid.representation(point) for point in points]
         else:
             cells = self._cells(points, figure.methods)
@@ -173,5 +181,8 @@ class Outputs:
             kind=figure.kind,
             cells=cells,
             source_nets=source_nets,
+            methods=self._methods,
+            width=figure.width,
+            font_size=figure.font_size,
             code=self._drawing_code,
         )

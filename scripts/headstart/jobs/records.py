@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from headstart.study.fields import Settings
+from headstart.study.fields import Option, Settings
 from headstart.study.record import Record
 
 JOB_FILE = "job.json"
@@ -75,7 +75,7 @@ class FitRecord(Record):
     versions: dict[str, str]
     data: str  # the fingerprint of the training and the scored images, with their labels
     recipe: dict[str, Any]  # with every default filled in
-    options: dict[str, float] = Field(default={})
+    options: dict[str, Option] = Field(default={})
     losses: list[float] = Field(default=[])  # by epoch
     accuracies: list[float] = Field(default=[])  # by epoch, if the study asked for curves
     scored: str  # the pack's rows, as data.row_sets encodes them
@@ -174,3 +174,4 @@ class Outcome(Record):
     mistakes: list[Mistake]
     suspects: list[Mistake]  # training images that may be mislabelled
     by_spc: list[tuple[float, float]] = Field(default=[])
+    last_rise: Estimate | None = None  # of that curve, over its highest point before

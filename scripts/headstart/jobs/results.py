@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from headstart.jobs.costs import Costs
 
 DRAWING_SECONDS = 1.5
+SUSPECTS_FILE = "suspected_mislabels.csv"
 
 
 class Selected(Settings):
@@ -91,6 +92,13 @@ class DrawTable(Result):
     probes: dict[str, list[Cell]]  # by method
     probed: str | None = None
     baselines: dict[str, str]  # by experiment
+    margins: dict[str, float]  # likewise
+    marks: str
+    versus: str | None = None
+    caption: str | None = None
+    latex_label: str
+    decimals: int
+    width: str
     selections: list[Selected]
     source_accuracies: dict[str, float]
 
@@ -132,12 +140,16 @@ class DrawFigure(Result):
 
     kind: str
     source_nets: dict[str, list[JobId]]
+    methods: list[str]  # all of the study's, so that each looks alike in every figure
+    width: str | None = None
+    font_size: float | None = None
 
     def reads(self) -> Inputs:
         return super().reads() | {"nets": [n for nets in self.source_nets.values() for n in nets]}
 
     def files(self, workspace: Workspace) -> list[Path]:
-        return [workspace.results / "figures" / f"{self.name}.{end}" for end in ("pdf", "png")]
+        names = [f"{self.name}.{end}" for end in ("pdf", "png", "csv")]
+        return [workspace.results / "figures" / name for name in names]
 
 
 class Publish(Result):
@@ -171,6 +183,7 @@ class Report(Result):
     inputs: dict[str, str]  # the fingerprint of each dataset and source
     packs: dict[str, JobId]  # by dataset, for their audits
     model: Publish | None = None
+    methods: list[str]
     study: dict[str, Any]
 
     def reads(self) -> Inputs:
@@ -182,4 +195,5 @@ class Report(Result):
         }
 
     def files(self, workspace: Workspace) -> list[Path]:
-        return [workspace.results / "report.html"]
+        names = ["report.html", *[SUSPECTS_FILE] * bool(self.model)]
+        return [workspace.results / name for name in names]

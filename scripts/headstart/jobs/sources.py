@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from headstart.jobs.data import Split
 from headstart.jobs.job import TRAINING_VERSION, Cost, Inputs, Job
 from headstart.jobs.workspace import JobId
-from headstart.study.fields import Settings
+from headstart.study.fields import Option, Settings
 from headstart.study.recipe import Recipe
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class Weights(Job):
 class MethodChoice(Settings):
     name: str
     version: int
-    options: dict[str, float]
+    options: dict[str, Option]
     code: str | None = None  # of a user's method
 
 

@@ -19,6 +19,7 @@ from headstart.jobs.results import Result
 from headstart.jobs.withdrawing import withdraw, withdraw_outdated
 from headstart.jobs.workspace import JobId
 from headstart.storage import try_lock, write_text
+from headstart.study.schema import VERDICTS
 
 
 def read_job_file(path: Path) -> tuple[Job, Context]:
@@ -91,6 +92,10 @@ def findings(plan: Plan) -> str:
 
 
 def closing_lines(plan: Plan) -> str:
+    """Gives the findings, if the verdicts are current, and says where the results are."""
+    lines = []
+    if any(job.name == VERDICTS and plan.is_done(job) for job in plan.results):
+        lines += json.loads(plan.workspace.sheet(VERDICTS).read_bytes())["answer"]
     if plan.model and plan.is_done(plan.model):
-        return f"\n{plan.workspace.summary.read_text(encoding='utf-8').rstrip()}"
-    return f"The results are in {plan.workspace.results}."
+        return "\n".join(["", *lines, plan.workspace.summary.read_text(encoding="utf-8").rstrip()])
+    return "\n".join([*[""] * bool(lines), *lines, f"The results are in {plan.workspace.results}."])

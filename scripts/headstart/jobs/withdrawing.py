@@ -6,10 +6,10 @@ Tables, figures and the report are removed. A model is only marked: it may be th
 import shutil
 
 from headstart.jobs.model_folder import finish_swap, mark_outdated
-from headstart.jobs.results import Publish, Result
+from headstart.jobs.results import SUSPECTS_FILE, Publish, Result
 from headstart.jobs.workspace import Workspace
 
-_ENDINGS = {"tables": ("md", "csv", "tex"), "figures": ("pdf", "png", "key.txt")}
+_ENDINGS = {"tables": ("md", "csv", "tex"), "figures": ("pdf", "png", "csv", "key.txt")}
 
 
 def withdraw(result: Result, workspace: Workspace) -> None:
@@ -34,4 +34,5 @@ def withdraw_outdated(results: list[Result], workspace: Workspace) -> None:
         shutil.rmtree(stamps)
     if not any(isinstance(result, Publish) for result in results):
         workspace.summary.unlink(missing_ok=True)
+        (workspace.results / SUSPECTS_FILE).unlink(missing_ok=True)
         mark_outdated(workspace.model)

@@ -34,7 +34,7 @@ class Task:
     images: ImageSet
     classes: int
     seed: int
-    options: Mapping[str, float]
+    options: Mapping[str, Any]
     disentangler: nn.Module | None = None
     snapshot: Snapshot = field(default_factory=Snapshot)  # for a preparation that takes long
     fits: int = 1  # how many will see these batches
@@ -56,10 +56,11 @@ class Method:
 
     name: ClassVar[str]
     title: ClassVar[str]
+    maths_title: ClassVar[str | None] = None  # for LaTeX and figures, with maths between $ signs
     version: ClassVar[int]  # added to its bases', and raised when its numbers change
     guards_against: ClassVar[tuple[str, ...]] = ()  # forgetting, negative transfer: for Table 1
     alphas: ClassVar[tuple[float, ...]] = ()  # cross-validated unless the study gives its own
-    options: ClassVar[Mapping[str, float]] = {}
+    options: ClassVar[Mapping[str, Any]] = {}  # numbers, text or lists
     # Its changes to the study's disentangler, if it uses one.
     disentangler: ClassVar[Mapping[str, float] | None] = None
     trains: ClassVar[bool] = True  # or else its student is finished as it is made
@@ -126,6 +127,8 @@ def _require_as_declared(method: type[Method], declared: Declaration) -> None:
         value = getattr(method, name)
         if isinstance(value, Iterable):
             value = dict(value) if isinstance(value, Mapping) else tuple(value)
+        if name == "options":
+            value = {key: [*v] if isinstance(v, tuple) else v for key, v in value.items()}
         if name not in vars(method) and value != getattr(declared, name):
             missed.append(f"`{name} = {value!r}`")
     if missed:

@@ -2,15 +2,17 @@
 
 import pandas as pd
 import seaborn as sns
-from matplotlib.figure import Figure
 
 from headstart.analysis import summaries
 from headstart.analysis.fits import read_fits
 from headstart.analysis.tasks import in_words, task_names
 from headstart.jobs.results import DrawFigure
 from headstart.jobs.workspace import Workspace
-from headstart.report.style import COLOURS, MARKERS, legend_below, panels
+from headstart.report.layout import Drawn, font_scale, legend_below, panels, wrap_labels
+from headstart.report.style import COLOURS, MARKERS
 from headstart.study.inputs import BEST
+
+NORM = "The source's weight norm"
 
 
 def _by_panel(job: DrawFigure, workspace: Workspace) -> pd.DataFrame:
@@ -24,29 +26,31 @@ def _by_panel(job: DrawFigure, workspace: Workspace) -> pd.DataFrame:
     return fits.assign(panel=names, line=lines)
 
 
-def heat_map(job: DrawFigure, workspace: Workspace) -> Figure:
+def heat_map(job: DrawFigure, workspace: Workspace) -> Drawn:
     fits = _by_panel(job, workspace)
     height = 0.9 + 0.28 * fits["line"].nunique()
     columns = 2 if fits["checkpoint"].nunique() <= 4 else 1
-    figure, axes_of = panels(list(fits["panel"].unique()), columns, height, wide=True)
+    figure, axes_of = panels(list(fits["panel"].unique()), job.width or "page", columns, height)
     for name, axes in axes_of.items():
         shown = fits[fits["panel"] == name]
         grid = shown.pivot_table("accuracy", "line", "checkpoint", sort=False)
         grid = grid[sorted(grid.columns, key=lambda c: float("inf") if c == BEST else int(c))]
-        size = min(7.0, 110 / len(grid.columns))
+        size = min(7 * font_scale(), 16 * figure.get_figwidth() / len(grid.columns))
         cells = {"annot": True, "fmt": ".1f", "annot_kws": {"size": size}, "linewidths": 0.5}
         sns.heatmap(
             grid, cmap="viridis", cbar_kws={"label": summaries.measure(fits)}, ax=axes, **cells
         )
         axes.set(xlabel="Epochs of training on the source", ylabel="")
         axes.tick_params(axis="y", rotation=0)
-    return figure
+    wrap_labels(figure)
+    return Drawn(figure, summaries.ranges(fits, ["line", "checkpoint"], "accuracy"))
 
 
-def weight_norm(job: DrawFigure, workspace: Workspace) -> Figure:
+def weight_norm(job: DrawFigure, workspace: Workspace) -> Drawn:
     fits = _by_panel(job, workspace)
     fits = fits[fits["checkpoint"] != BEST]  # which is another epoch for each net
-    figure, axes_of = panels(list(fits["panel"].unique()))
+    figure, axes_of = panels(list(fits["panel"].unique()), job.width)
+    numbers = [summaries.ranges(fits, ["line", "source_epoch"], "accuracy")]
     for name, axes in axes_of.items():
         shown = fits[fits["panel"] == name].astype({"source_epoch": int})
         for place, (label, line) in enumerate(shown.groupby("line", sort=False)):
@@ -56,7 +60,9 @@ def weight_norm(job: DrawFigure, workspace: Workspace) -> Figure:
         nets = job.source_nets[shown["source"].iloc[0]]
         curves = pd.concat([pd.read_csv(workspace.folder(net) / "curve.csv") for net in nets])
         norms, right = curves.groupby("epoch")["weight_norm"].median(), axes.twinx()
-        right.plot(norms.index, norms, "--", color="0.3", label="The source's weight norm")
+        right.plot(norms.index, norms, "--", color="0.3", label=NORM)
+        plotted = {"panel": name, "line": NORM, "source_epoch": norms.index, "median": norms}
+        numbers.append(pd.DataFrame(plotted))
         right.set(ylabel="Weight norm", ylim=(0, None))
         right.spines["right"].set_visible(True)
         axes.set(
@@ -64,4 +70,4 @@ def weight_norm(job: DrawFigure, workspace: Workspace) -> Figure:
             ylabel=summaries.measure(fits, "target accuracy"),
         )
     legend_below(figure, 2, heading="Means, with bands from the lowest fit to the highest")
-    return figure
+    return Drawn(figure, pd.concat(numbers))

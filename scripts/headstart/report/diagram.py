@@ -2,13 +2,15 @@
 
 from typing import Any
 
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import FancyBboxPatch, Patch
 
 from headstart.jobs.results import DrawFigure
 from headstart.jobs.workspace import Workspace
-from headstart.report.style import PAGE_WIDTH
+from headstart.report.layout import Drawn, add_legend, font_scale
+from headstart.study.outputs import PAGE_WIDTH, inches
 
 LOOKS: dict[str, dict[str, Any]] = {
     "Frozen": {"facecolor": "#cfe3f3", "edgecolor": "#0173b2", "linestyle": "--"},
@@ -58,13 +60,15 @@ FINETUNING_ARROWS = [(0, 1), (1, 2), (2, 3), (0, 4), (4, 5), (5, 6), (6, 7), (3,
 
 
 def _draw_step(axes: Axes, heading: str, boxes: Boxes, arrows: list[tuple[int, int]]) -> None:
+    scale = axes.figure.bbox.width / axes.figure.dpi / PAGE_WIDTH
+    size = 7.5 * min(font_scale(), 1.05 * scale)  # or the words would leave their boxes
     for text, (x, y, look) in boxes.items():
         corner = (x - HALF_WIDTH, y - HALF_HEIGHT)
         shape = "round,pad=0,rounding_size=0.05"
         axes.add_patch(
             FancyBboxPatch(corner, 2 * HALF_WIDTH, 2 * HALF_HEIGHT, shape, **LOOKS[look])
         )
-        axes.text(x, y, text, ha="center", va="center", fontsize=7.5)
+        axes.text(x, y, text, ha="center", va="center", fontsize=size)
     places = list(boxes.values())
     for start, end in arrows:
         (x0, y0, _), (x1, y1, _) = places[start], places[end]
@@ -74,19 +78,23 @@ def _draw_step(axes: Axes, heading: str, boxes: Boxes, arrows: list[tuple[int, i
             (x1 - HALF_WIDTH, y1 + 0.15 * (y0 - y1)),
         )
         arrow = {"arrowstyle": "-|>", "color": "0.25", "shrinkA": 0, "shrinkB": 0}
-        axes.annotate("", tip, tail, arrowprops=arrow)
+        axes.annotate("", tip, tail, arrowprops=arrow, fontsize=size)
     axes.set(xlim=(-0.45, 5.45), ylim=(0, 2.4))
-    axes.set_title(heading, loc="left", fontweight="bold")
+    axes.set_title(heading, loc="left", fontweight="bold", fontsize=min(8 * font_scale(), 2 * size))
     axes.set_axis_off()
 
 
-def diagram(job: DrawFigure, workspace: Workspace) -> Figure:
-    figure = Figure((PAGE_WIDTH, 3.8), layout="constrained")
-    first, second = figure.subplots(2)
-    _draw_step(
-        first, "Step 1: disentangle the source's last map", DISENTANGLING, DISENTANGLING_ARROWS
-    )
-    _draw_step(second, "Step 2: fine-tune towards the positive part", FINETUNING, FINETUNING_ARROWS)
-    key = [Patch(label=name, **look) for name, look in LOOKS.items()]
-    figure.legend(handles=key, loc="outside lower center", ncols=len(key))
-    return figure
+def diagram(job: DrawFigure, workspace: Workspace) -> Drawn:
+    width = inches(job.width or "page")
+    figure = Figure((width, 0.45 * width + 0.65 * font_scale()), layout="constrained")
+    steps = {
+        "Step 1: disentangle the source's last map": (DISENTANGLING, DISENTANGLING_ARROWS),
+        "Step 2: fine-tune towards the positive part": (FINETUNING, FINETUNING_ARROWS),
+    }
+    edges = []
+    for axes, (heading, (boxes, arrows)) in zip(figure.subplots(2), steps.items(), strict=True):
+        _draw_step(axes, heading, boxes, arrows)
+        names = [text.replace("\n", " ") for text in boxes]
+        edges += [(heading, names[start], names[end]) for start, end in arrows]
+    add_legend(figure, {name: Patch(**look) for name, look in LOOKS.items()}, len(LOOKS))
+    return Drawn(figure, pd.DataFrame(edges, columns=["step", "from", "to"]))

@@ -11,11 +11,13 @@ from PIL import Image
 
 from headstart.data.audit import AUDIT_FILE, Audit
 from headstart.data.packed import PackedImages, read_pack
-from headstart.export.publishing import findings
-from headstart.jobs.records import OUTCOME_FILE, Mistake, Outcome
+from headstart.export.publishing import cautions, findings
+from headstart.jobs.records import OUTCOME_FILE, Estimate, Mistake, Outcome
+from headstart.report.formats import as_csv
 from headstart.report.inline import embedded, picture
-from headstart.report.sheet import ABSENT, cells_of
-from headstart.report.style import PAGE_WIDTH
+from headstart.report.layout import wrapped
+from headstart.report.sheet import ABSENT, cells_of, interval, signed
+from headstart.study.outputs import PAGE_WIDTH
 
 MOST_LISTED, MOST_PICTURES, MOST_NAMED, PICTURE_SIDE = 200, 24, 40, 192
 
@@ -69,14 +71,15 @@ def _pictures(
 
 
 def _confusion_figure(counts: np.ndarray, classes: list[str]) -> Figure:
-    side = min(PAGE_WIDTH, 2.6 + 0.22 * len(classes))
+    names = [wrapped(name, 2.5) for name in classes]
+    longest = max(len(line) for name in names for line in name.split("\n"))
+    side = min(PAGE_WIDTH, 1.8 + 0.22 * len(classes)) + longest / 16 * (len(names) <= MOST_NAMED)
     figure = Figure((side + 0.8, side), layout="constrained")
     axes, shares = figure.add_subplot(), 100 * counts / counts.sum(1, keepdims=True).clip(1)
     shades = axes.imshow(shares, cmap="Blues", vmin=0, vmax=100, interpolation="nearest")
     figure.colorbar(shades, label="Share of the true class (%)", shrink=0.7)
     axes.set(xlabel="Predicted", ylabel="True class")
     if len(classes) <= MOST_NAMED:
-        names = [name if len(name) <= 22 else f"{name[:21]}…" for name in classes]
         size = 8 if len(classes) <= 15 else 6
         axes.set_xticks(range(len(names)), names, rotation=90, fontsize=size)
         axes.set_yticks(range(len(names)), names, fontsize=size)
@@ -121,13 +124,20 @@ def _spc_figure(points: list[tuple[float, float]], measure: str) -> Figure:
     return figure
 
 
+def would_labels_pay(rise: Estimate | None) -> str:
+    if rise is None:  # as in a model of format 1
+        return "The probe's held-out accuracy. With so few images, a rise may be noise."
+    advice = "So the curve does not show that more labels would pay."
+    return (
+        f"The probe's held-out accuracy with all images is {signed(rise.value, 1)} points from "
+        f"its best with fewer (95% interval {interval(rise.low, rise.high, 1)}). "
+        + ("It is still rising, so more labels should pay." if rise.low > 0 else advice)
+    )
+
+
 def _more_labels(outcome: Outcome, fits: pd.DataFrame) -> dict[str, Any] | None:
     if len(points := outcome.by_spc) > 1:
-        (fewer, before), (more, after) = points[-2:]
-        note = (
-            f"From {fewer:g} to {more:g} images a class, the probe's held-out accuracy moved by "
-            f"{after - before:+.1f} points. While the line climbs, more labels should pay."
-        )
+        note = would_labels_pay(outcome.last_rise)
         return {"figure": embedded(_spc_figure(points, "Held-out accuracy")), "note": note}
     if fits.empty or fits["spc"].nunique() < 2:
         return None
@@ -137,6 +147,16 @@ def _more_labels(outcome: Outcome, fits: pd.DataFrame) -> dict[str, Any] | None:
     ]
     note = "The mean of the fits with the winner's source and method."
     return {"figure": embedded(_spc_figure(points, "Accuracy")), "note": note}
+
+
+def suspects_csv(made: Path, pack_folder: Path) -> str:
+    outcome, names = Outcome.read(made / OUTCOME_FILE), read_pack(pack_folder).names
+    rows = [
+        (names[s.row], outcome.classes[s.label], outcome.classes[s.predicted], s.confidence)
+        for s in outcome.suspects
+    ]
+    columns = ["path", "given_label", "likely_label", "confidence"]
+    return as_csv(pd.DataFrame(rows, columns=columns), "%.4f")
 
 
 def model_section(made: Path, pack_folder: Path, fits: pd.DataFrame) -> dict[str, Any]:
@@ -160,6 +180,7 @@ def model_section(made: Path, pack_folder: Path, fits: pd.DataFrame) -> dict[str
     alike = (fits[list(outcome.cell)] == pd.Series(outcome.cell, dtype=object)).all(axis=1)
     return {
         "findings": findings(outcome),
+        "cautions": cautions(outcome),
         "tried": cells_of([["Candidate", "Held-out accuracy (%)", "Images", "Remark"], *tried]),
         "calibration_error": f"{outcome.calibration_error:.1f}",
         "confusion": embedded(_confusion_figure(counts, classes)),
@@ -168,9 +189,6 @@ def model_section(made: Path, pack_folder: Path, fits: pd.DataFrame) -> dict[str
         ),
         "mistakes": _pictures(outcome.mistakes, classes, pack),
         "suspects": _pictures(outcome.suspects, classes, pack),
-        "other_suspects": _listed(
-            [pack.names[suspect.row] for suspect in outcome.suspects[MOST_PICTURES:]],
-            made / OUTCOME_FILE,
-        ),
+        "suspected": len(outcome.suspects),
         "more_labels": _more_labels(outcome, fits[alike & (fits["alpha_scale"] == 1)]),
     }

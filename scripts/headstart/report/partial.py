@@ -7,7 +7,7 @@ from headstart.jobs.job import Context
 from headstart.jobs.results import DrawTable, Partial
 from headstart.jobs.workspace import Workspace
 from headstart.report.sheet import Sheet
-from headstart.report.tables import SHEETS, write_sheet
+from headstart.report.tables import sheet_of, write_sheet
 
 NEED_EVERY_FIT = ("verdicts", "regret")
 
@@ -20,13 +20,13 @@ def _so_far(table: DrawTable, workspace: Workspace) -> Sheet | None:
         table = table.model_copy(update={"probes": {}, "probed": None})
     jobs = {cell.job for cell in table.cells}
     done = sum(workspace.folder(job).exists() for job in jobs)
-    sheet = SHEETS[table.kind](table, workspace)
+    sheet = sheet_of(table, workspace)
     warning = (
         f"PARTIAL: {done} of its {len(jobs)} jobs have finished, so cells may rest on different "
         "seeds."
     )
     numbers = sheet.numbers.assign(partial=True)
-    return sheet._replace(caption=f"{warning} {sheet.caption}", numbers=numbers)
+    return sheet._replace(subject=f"{warning} {sheet.subject}", numbers=numbers)
 
 
 def draw_partial(job: Partial, context: Context) -> None:
@@ -36,7 +36,6 @@ def draw_partial(job: Partial, context: Context) -> None:
     write_fits(workspace.partial / "fits.csv", fits)
     for table in job.tables:
         if sheet := _so_far(table, workspace):
-            write_sheet(
-                sheet, [workspace.partial / path.name for path in table.files(workspace)[:-1]]
-            )
+            paths = [workspace.partial / path.name for path in table.files(workspace)[:-1]]
+            write_sheet(table, sheet, paths)
     print(f"{len(fits)} fits have finished. Their tables are in {workspace.partial}.")

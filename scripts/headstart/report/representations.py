@@ -1,7 +1,8 @@
-"""TRED's Figures 3 to 5, and the disentangler's loss curves: what disentangling does to a map."""
+"""TRED's Figures 3 to 5, of a disentangler's parts or of fine-tuned models, and its loss curves."""
 
+from math import ceil
 from pathlib import Path
-from textwrap import fill
+from typing import NamedTuple
 
 import h5py
 import numpy as np
@@ -12,10 +13,18 @@ from matplotlib.figure import Figure
 from headstart.analysis.tasks import task_names
 from headstart.jobs.results import DrawFigure
 from headstart.jobs.workspace import Workspace
-from headstart.report.style import COLOURS, MARKERS, PAGE_WIDTH, legend_below, log_y, panels
+from headstart.report.layout import (
+    Drawn,
+    add_legend,
+    fitted,
+    font_scale,
+    legend_below,
+    panels,
+    wrapped,
+)
+from headstart.report.style import COLOURS, MARKERS, log_y, look, title
 
-COMPARED = ("original", "positive")
-MOST_CLASSES_IN_LEGEND = 12
+MOST_CLASSES_IN_LEGEND = 20
 LOSSES = {
     "distance": "exp(−MMD)",
     "reconstruction": "Reconstruction",
@@ -23,107 +32,139 @@ LOSSES = {
 }
 
 
-def _folders(job: DrawFigure, workspace: Workspace) -> dict[str, Path]:
-    cells = pd.DataFrame([dict(cell) for cell in job.cells])
+class View(NamedTuple):
+    """A view is what one network, or one part of its map, makes of the images."""
+
+    name: str
+    folder: Path
+    part: str
+    method: str = ""
+
+    def read(self, name: str) -> np.ndarray:
+        with h5py.File(self.folder / "representations.h5", "r", locking=False) as file:
+            found = file[name][self.part] if name in ("pooled", "attention") else file[name]
+            return found.asstr()[:] if name == "classes" else found[:]
+
+
+def _views(job: DrawFigure, workspace: Workspace, *parts: str) -> dict[str, list[View]]:
+    """Returns each task's: the source's, and then each fine-tuned model's, or else these parts."""
+    cells, views = pd.DataFrame([dict(cell) for cell in job.cells]), dict[str, list[View]]()
     names = task_names(cells, ["experiment", "target", "source", "variant"])
-    return dict(zip(names, map(workspace.folder, cells["job"]), strict=True))
+    for name, cell in zip(names, job.cells, strict=True):
+        folder = workspace.folder(cell.job)
+        views.setdefault(name, [View("Source" if cell.method else "Original", folder, "original")])
+        if cell.method:
+            views[name].append(View(title(cell.method), folder, "fine-tuned", cell.method))
+        else:
+            views[name] += [View(part.capitalize(), folder, part) for part in parts]
+    return views
 
 
-def _read(folder: Path, *names: str) -> list[np.ndarray]:
-    with h5py.File(folder / "representations.h5", "r", locking=False) as file:
-        return [file[name].asstr()[:] if name == "classes" else file[name][:] for name in names]
-
-
-def attention(job: DrawFigure, workspace: Workspace) -> Figure:
+def attention(job: DrawFigure, workspace: Workspace) -> Drawn:
     """Each map has its own colour scale, so each part is labelled with its share of the whole."""
-    folders = _folders(job, workspace)
-    columns = min(2, len(folders))
-    rows = -(-len(folders) // columns)
-    width = PAGE_WIDTH if columns > 1 else 0.72 * PAGE_WIDTH
-    figure = Figure((width, rows * (0.76 * width / columns + 0.45)), layout="constrained")
+    tasks, numbers = _views(job, workspace, "positive", "negative"), []
+    across = 1 + max(map(len, tasks.values()))
+    width, columns = fitted(job.width, min(2, len(tasks)), 0.7 * across)
+    rows, side = ceil(len(tasks) / columns), width / columns / across
+    figure = Figure((width, rows * (3 * side + 0.5 * font_scale())), layout="constrained")
     blocks = figure.subfigures(rows, columns, squeeze=False).flat
-    parts = (*COMPARED, "negative")
-    for block, (name, folder) in zip(blocks, folders.items(), strict=False):
-        pictures, *maps = _read(folder, "pictures", *(f"attention/{part}" for part in parts))
-        block.suptitle(fill(name, 50))
-        grid = block.subplots(len(pictures), 4, squeeze=False)
-        for row, picture in enumerate(pictures):
-            for column, axes in enumerate(grid[row]):
-                axes.imshow(picture, extent=(0, 1, 1, 0))
-                axes.set_axis_off()
-                if column:
-                    heat = maps[column - 1][row]
-                    overlay = {"cmap": "inferno", "alpha": 0.6, "interpolation": "bicubic"}
-                    axes.imshow(heat, extent=(0, 1, 1, 0), **overlay)
-                if column > 1:
-                    share = f"{heat.sum() / (maps[0][row].sum() or 1):.0%}"
-                    backing = {"facecolor": "white", "linewidth": 0, "pad": 1}
-                    axes.text(0.04, 0.95, share, fontsize=6.5, bbox=backing)
-        for axes, heading in zip(grid[0], ("input", *parts), strict=True):
-            axes.set_title(heading.capitalize())
-    return figure
+    for block, (name, views) in zip(blocks, tasks.items(), strict=False):
+        pictures, maps = views[0].read("pictures"), [view.read("attention") for view in views]
+        block.suptitle(wrapped(name, width / columns))
+        grid = block.subplots(len(pictures), 1 + len(views), squeeze=False)
+        for (row, column), axes in np.ndenumerate(grid):
+            axes.imshow(pictures[row], extent=(0, 1, 1, 0))
+            axes.set_axis_off()
+            if not row:
+                axes.set_title(wrapped(views[column - 1].name if column else "Input", side))
+            if not column:
+                continue
+            view, heat = views[column - 1], maps[column - 1][row]
+            overlay = {"cmap": "inferno", "alpha": 0.6, "interpolation": "bicubic"}
+            axes.imshow(heat, extent=(0, 1, 1, 0), **overlay)
+            numbers += [(name, view.name, row, *at, value) for at, value in np.ndenumerate(heat)]
+            if column > 1 and not view.method:
+                share = f"{heat.sum() / (maps[0][row].sum() or 1):.0%}"
+                backing = {"facecolor": "white", "linewidth": 0, "pad": 1}
+                axes.text(0.04, 0.95, share, fontsize="small", bbox=backing)
+    names = ["task", "shown", "picture", "row", "column", "attention"]
+    return Drawn(figure, pd.DataFrame(numbers, columns=names))
 
 
-def embedding(job: DrawFigure, workspace: Workspace) -> Figure:
+def _t_sne(features: np.ndarray) -> np.ndarray:
     from sklearn.manifold import TSNE  # slow to import, and only this figure needs it
 
-    folders = _folders(job, workspace)
-    figure, axes_of = panels([f"{n}: {part}" for n in folders for part in COMPARED], height=2.8)
-    for name, folder in folders.items():
-        labels, classes, *pooled = _read(
-            folder, "labels", "classes", *(f"pooled/{p}" for p in COMPARED)
-        )
-        colours = (
-            COLOURS if len(classes) <= len(COLOURS) else sns.color_palette("husl", len(classes))
-        )
-        for part, features in zip(COMPARED, pooled, strict=True):
-            axes, points = axes_of[f"{name}: {part}"], np.zeros((len(labels), 2))
-            if np.isfinite(features).all() and np.ptp(features, axis=0).any():
-                tsne = TSNE(perplexity=min(30, (len(labels) - 1) / 3), random_state=0)
-                points = tsne.fit_transform(features)
-            marks = [
-                axes.scatter(
-                    points[labels == label, 0],
-                    points[labels == label, 1],
-                    s=9,
+    if not (np.isfinite(features).all() and np.ptp(features, axis=0).any()):
+        return np.zeros((len(features), 2))
+    return TSNE(perplexity=min(30, (len(features) - 1) / 3), random_state=0).fit_transform(features)
+
+
+def embedding(job: DrawFigure, workspace: Workspace) -> Drawn:
+    tasks, numbers = _views(job, workspace, "positive"), []
+    most = max(map(len, tasks.values()))
+    width, columns = fitted(job.width, 2 if most == 4 else min(3, most), 1.5)
+    rows, side = ceil(most / columns), width / columns
+    height = len(tasks) * (rows * min(side, 2.6) + 0.2 * font_scale())
+    figure = Figure((width, height), layout="constrained")
+    blocks = figure.subfigures(len(tasks), squeeze=False).flat
+    for block, (name, views) in zip(blocks, tasks.items(), strict=True):
+        labels, classes = views[0].read("labels"), views[0].read("classes")
+        colours = sns.color_palette("husl", len(classes)) if len(classes) > 10 else COLOURS
+        block.suptitle(wrapped(name, width))
+        for place, view in enumerate(views, 1):
+            axes, (x, y) = block.add_subplot(rows, columns, place), _t_sne(view.read("pooled")).T
+            marks = {
+                text: axes.scatter(
+                    x[labels == label],
+                    y[labels == label],
+                    s=min(9, 4 * side),
                     linewidth=0,
                     color=colours[label],
                     marker=MARKERS[label % len(MARKERS)],
                 )
-                for label in range(len(classes))
-            ]
+                for label, text in enumerate(classes)
+            }
             axes.set(xticks=[], yticks=[], xlabel="t-SNE 1", ylabel="t-SNE 2")
+            axes.set_title(wrapped(view.name, side))
+            plotted = {"task": name, "shown": view.name, "class": classes[labels], "x": x, "y": y}
+            numbers.append(pd.DataFrame(plotted))
         if len(classes) <= MOST_CLASSES_IN_LEGEND:
-            names = [text if len(text) <= 20 else f"{text[:19]}…" for text in classes]
-            axes.legend(marks, names, loc="center left", bbox_to_anchor=(1, 0.5), markerscale=1.5)
-    return figure
+            height += add_legend(block, marks, min(10, len(marks)), markerscale=1.5)
+    figure.set_figheight(height)
+    return Drawn(figure, pd.concat(numbers))
 
 
-def spectrum(job: DrawFigure, workspace: Workspace) -> Figure:
-    folders = _folders(job, workspace)
-    figure, axes_of = panels(list(folders))
+def spectrum(job: DrawFigure, workspace: Workspace) -> Drawn:
+    tasks, numbers = _views(job, workspace, "positive"), []
+    figure, axes_of = panels(list(tasks), job.width)
     for name, axes in axes_of.items():
-        pooled = _read(folders[name], *(f"pooled/{part}" for part in COMPARED))
-        for part, features, dashes in zip(COMPARED, pooled, ("--", "-"), strict=True):
-            values = np.linalg.svdvals(np.nan_to_num(features))
-            ranks = np.arange(1, len(values) + 1)
-            sns.lineplot(x=ranks, y=values, linestyle=dashes, label=part.capitalize(), ax=axes)
+        for view in tasks[name]:
+            values = np.linalg.svdvals(np.nan_to_num(view.read("pooled")))
+            ranks, line = np.arange(1, len(values) + 1), {"label": view.name, "color": COLOURS[1]}
+            if view.method:
+                line = look(view.method, job.methods) | {"markevery": 0.2, "markersize": 3}
+            elif view.part == "original":
+                line |= {"color": "0.3", "linestyle": "--"}
+            axes.plot(ranks, values, **line)
+            plotted = {"task": name, "shown": view.name, "rank": ranks, "singular_value": values}
+            numbers.append(pd.DataFrame(plotted))
         axes.set(xlabel="Rank", ylabel="Singular value of the pooled features")
         log_y(axes)
     legend_below(figure)
-    return figure
+    return Drawn(figure, pd.concat(numbers))
 
 
-def losses(job: DrawFigure, workspace: Workspace) -> Figure:
-    folders = _folders(job, workspace)
-    figure, axes_of = panels(list(folders))
+def losses(job: DrawFigure, workspace: Workspace) -> Drawn:
+    tasks, numbers = _views(job, workspace), []
+    figure, axes_of = panels(list(tasks), job.width)
     for name, axes in axes_of.items():
-        curves = pd.read_csv(folders[name] / "losses.csv")
+        curves = pd.read_csv(tasks[name][0].folder / "losses.csv")
         for (column, label), dashes in zip(LOSSES.items(), ("-", "--", ":"), strict=True):
             # Reconstruction starts at zero, which a logarithmic axis cannot show.
             shown = curves[curves[column] > 1e-8]
             axes.plot(shown["step"], shown[column], dashes, linewidth=1, label=label)
         axes.set(xlabel="Step", ylabel="Loss, before it is weighted")
         log_y(axes)
+        numbers.append(curves.assign(task=name)[["task", *curves]])
     legend_below(figure)
-    return figure
+    return Drawn(figure, pd.concat(numbers))

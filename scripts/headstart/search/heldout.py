@@ -59,6 +59,11 @@ class Folds:
     def held_out(self) -> list[Tensor]:
         return [self.numbers == fold.number for fold in self.judged]
 
+    def rows_in(self, split: Split) -> list[int]:
+        """Returns the pack's rows of the held-out images, fold after fold."""
+        places = torch.cat([self.places[held] for held in self.held_out])
+        return [split.train.rows[place] for place in places.tolist()]
+
     def cross_validate(self, logits_for: Callable[[Tensor], Tensor]) -> "HeldOut":
         """`logits_for` is given a mask of the held-out images, and learns from the others."""
         return HeldOut.of([*map(logits_for, self.held_out)], self)
@@ -85,8 +90,12 @@ class HeldOut:
         return self.calibration.loss
 
     @property
+    def evaluation(self) -> Evaluation:
+        return Evaluation(self.logits, self.labels, self.class_weights)
+
+    @property
     def cv_accuracy(self) -> float:
-        return Evaluation(self.logits, self.labels, self.class_weights).weighted_accuracy
+        return self.evaluation.weighted_accuracy
 
     def by_fold(self, folds: Folds) -> list[Tensor]:
         sizes = torch.tensor([int(held.sum()) for held in folds.held_out]).cumsum(0)

@@ -12,10 +12,11 @@ from headstart.errors import InputError
 from headstart.export.outcomes import doubted, keep_outcome, paired_gain, save_and_test
 from headstart.jobs.job import Context
 from headstart.jobs.models import Search
-from headstart.jobs.records import Mistake
+from headstart.jobs.records import Estimate, Mistake
 from headstart.models.classifier import Classifier, Member
 from headstart.search.challenging import Challenger, Final, Tuned
 from headstart.search.clock import Clock
+from headstart.search.heldout import Folds, HeldOut
 from headstart.search.probes import RIDGE, STRENGTHS, Joined, JoinedProbe
 from headstart.search.screening import CHOOSING
 from headstart.study.fields import images_in
@@ -39,17 +40,23 @@ def _classifier(joined: Joined, probe: JoinedProbe, tuned: Tuned | None) -> Clas
     return Classifier([*probe.members, member], weight, both.of(bias + tuned_bias))
 
 
-def _by_spc(
-    joined: Joined, probe: JoinedProbe, clock: Clock, keep: float
-) -> list[tuple[float, float]]:
-    """Returns the probe's held-out accuracy, from fewer images of each class."""
-    folds, points = joined.folds, []
+def _by_spc(joined: Joined, probe: JoinedProbe, clock: Clock, keep: float) -> dict[float, HeldOut]:
+    """Returns the probe's held-out outputs, from fewer images of each class and then from all."""
+    folds, points = joined.folds, {}
     most = int((~folds.held_out[0]).sum()) / folds.classes
     for each in (2**power for power in range(20) if 2**power < 0.8 * most):
         if clock.left > keep:
-            fewer = joined.cross_validated(probe.kind, probe.strength, each)
-            points.append((float(each), fewer.held_out.cv_accuracy))
-    return [*points, (round(most, 1), probe.held_out.cv_accuracy)]
+            points[float(each)] = joined.cross_validated(probe.kind, probe.strength, each).held_out
+    return points | {round(most, 1): probe.held_out}
+
+
+def _last_rise(curve: list[HeldOut], folds: Folds, target: Target) -> Estimate | None:
+    """It is over the highest point before, since a dip would make noise look like a rise."""
+    *fewer, last = curve
+    if not fewer:
+        return None
+    highest = max(fewer, key=lambda point: point.cv_accuracy)
+    return paired_gain(last.evaluation, highest.evaluation, target, folds.rows_in(target.split))
 
 
 def _suspects(joined: Joined, probe: JoinedProbe, target: Target) -> list[Mistake]:
@@ -58,9 +65,7 @@ def _suspects(joined: Joined, probe: JoinedProbe, target: Target) -> list[Mistak
     if len(held_out.labels) < folds.enough:
         strength = probe.strength if probe.kind == RIDGE else STRENGTHS[RIDGE][-1]
         held_out = joined.cross_validated(RIDGE, strength, folds=folds).held_out
-    places = torch.cat([folds.places[held] for held in folds.held_out]).tolist()
-    result = Evaluation(held_out.logits, held_out.labels, folds.class_weights)
-    return doubted(result, [target.split.train.rows[place] for place in places])
+    return doubted(held_out.evaluation, folds.rows_in(target.split))
 
 
 def _require_two_of_each(target: Target, spc: str) -> None:
@@ -145,6 +150,7 @@ def search(job: Search, context: Context, folder: Path) -> None:
         baseline=baseline.tuning.title if baseline else None,
         gain=gain,
         tried=searcher.tried,
-        by_spc=by_spc,
+        by_spc=[(each, point.cv_accuracy) for each, point in by_spc.items()],
+        last_rise=_last_rise([*by_spc.values()], folds, target),
         suspects=suspects,
     )

@@ -2,14 +2,14 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.util import decode_source
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field, NonNegativeFloat, ValidationError
+from pydantic import AfterValidator, Field, NonNegativeFloat, ValidationError
 
 from headstart.errors import InputError, unknown
 from headstart.study.fields import Settings
@@ -17,7 +17,14 @@ from headstart.study.fields import Settings
 METHODS_FOLDER = Path(__file__).parents[1] / "methods"
 METHODS_PACKAGE = "headstart.methods"
 LARGEST_FILE = 1_000_000
-_NOT_FOR_TRAINING = ("title", "guards_against", "alphas")  # a fit is known by its one alpha
+# A fit is known by its one alpha.
+_NOT_FOR_TRAINING = ("title", "maths_title", "guards_against", "alphas")
+
+
+def _with_closed_maths(title: str) -> str:
+    if title.count("$") % 2 or "$$" in title or not title.isprintable():
+        raise InputError('write it as a raw string with its maths between $ signs: r"A-$\\beta$"')
+    return title
 
 
 class Declaration(Settings):
@@ -28,10 +35,13 @@ class Declaration(Settings):
     class_name: str
     name: str
     title: str
+    maths_title: Annotated[str, AfterValidator(_with_closed_maths)] | None = None
     version: int = 0
     guards_against: tuple[str, ...] = ()
     alphas: tuple[NonNegativeFloat, ...] = ()
-    options: dict[str, int | float] = Field(default={})
+    options: dict[str, bool | int | float | str | list[bool | int | float | str]] = Field(
+        default={}
+    )
     disentangler: dict[str, float] | None = None
     trains: bool = True
 
@@ -166,7 +176,10 @@ def declared_by(code: str, path: str) -> Declaration:
         raise InputError(f"{path}, line {error.lineno}: {error.msg}.") from None
     except ValidationError as error:
         [first, *_] = error.errors()
-        raise InputError(f"{path}: {first['loc'][0]}: {first['msg']}.") from None
+        cause = first.get("ctx", {}).get("error") or first["msg"]
+        if first["loc"][0] == "options" and len(first["loc"]) > 1:
+            cause = f"{first['loc'][1]} must be a number, text or a list of them"
+        raise InputError(f"{path}: {first['loc'][0]}: {cause}.") from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
@@ -184,6 +197,11 @@ def declaration(method: str) -> Declaration:
         raise InputError(f"{method}: {error.strerror}.") from None
     except (SyntaxError, UnicodeDecodeError):
         raise InputError(f"{method}: not UTF-8 text.") from None
+
+
+def maths_titles(methods: Iterable[str]) -> dict[str, str]:
+    """Returns those that the methods ask for, by their plain titles."""
+    return {d.title: d.maths_title for d in map(declaration, methods) if d.maths_title}
 
 
 def _mentions(tree: ast.Module, name: str) -> int:
@@ -223,7 +241,7 @@ def _strings(node: ast.AST, skipped: set[ast.stmt]) -> Iterator[ast.expr]:
 def training_code(code: str) -> str:
     """Gives a method's code without what cannot change a fit. It is for fingerprints, not to run.
 
-    That is comments, blank lines, and a title, guards_against or alphas that the code never reads.
+    That is comments, blank lines, and titles, guards_against or alphas that the code never reads.
     """
     source = re.sub(rb"\r\n?", b"\n", code.encode())  # the parser counts columns in bytes
     tree = ast.parse(source.decode())

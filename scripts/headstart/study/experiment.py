@@ -1,6 +1,7 @@
 """One experiment: sources × targets × samples per class × methods × seeds."""
 
 import re
+from collections.abc import Iterable
 from math import ceil, prod
 from typing import Annotated, Any, Literal, Self
 
@@ -12,10 +13,12 @@ from headstart.study.declarations import declaration
 from headstart.study.fields import ALL, Amount, Settings, Several, Text, as_list, on_or_off
 from headstart.study.inputs import BEST
 from headstart.study.recipe import Disentangling, Recipe
+from headstart.study.variants import Variant, checked_option
 
 LAST = "last"
 PICKED = "picked"  # stands in tables for whichever method cross-validation chose
 MOST_COMBINATIONS, MOST_SEEDS = 1000, 1000
+MARGIN = 1.0  # points of accuracy, within which two things count as the same
 # These change the packed images or the source, which one cross-validation has in common.
 NOT_TUNED = ("image_size", "resize", "crop", "balance", "precision", "rescale")
 
@@ -75,10 +78,12 @@ class Experiment(Settings):
     spc: Several[Amount] = Field(default=[ALL])
     methods: Several[MethodName] = Field(default=["none"])
     baseline: MethodName | None = None
+    margin: float = Field(default=MARGIN, gt=0, le=100)
     alpha: dict[MethodName, Several[NonNegativeFloat]] = Field(default={})
     alpha_scales: Several[PositiveFloat] = Field(default=[1.0])
-    options: dict[MethodName, dict[str, NonNegativeFloat]] = Field(default={})
+    options: dict[MethodName, dict[str, Any]] = Field(default={})
     folds: int = Field(default=3, ge=2, le=100)
+    choose_by: Literal["loss", "accuracy"] = "loss"
     drop_losers: bool = False
     pick_method: bool = False
     select: Annotated[Selecting | None, BeforeValidator(on_or_off)] = None
@@ -96,13 +101,8 @@ class Experiment(Settings):
         for method in self.alpha:
             if not declaration(method).alphas:
                 raise InputError(f"alpha: the method '{method}' has no alpha.")
-        for method, options in self.options.items():
-            for option, value in options.items():
-                defaults = declaration(method).options
-                if option not in defaults:
-                    raise unknown(f"{method} option", option, defaults)
-                if isinstance(defaults[option], int) and (value < 1 or value % 1):
-                    raise InputError(f"options.{method}.{option} must be a whole number from 1.")
+        with at_key("options"):
+            self._unvaried()
         if self.score_on == "unused" and ALL in self.spc:
             raise InputError("score_on: unused needs an spc that leaves some images unused.")
         if self.baseline not in (None, *self.methods):
@@ -113,26 +113,55 @@ class Experiment(Settings):
     def _recipes_are_valid(self) -> Self:
         for key, tuned in {
             "tune": self.tune,
-            **{f"tune_for.{m}": t for m, t in self.tune_for.items()},
+            **{f"tune_for.{method}": self._tuned_for(method) for method in self.tune_for},
         }.items():
             if prod(map(len, (*self.vary.values(), *tuned.values()))) > MOST_COMBINATIONS:
                 raise InputError(f"vary and {key} give over {MOST_COMBINATIONS:,} combinations.")
             with at_key("vary"):
-                recipes = self.variants().values()
+                self._require_own_methods(self.vary)
+                variants = self.variants().values()
             with at_key(key):
+                self._require_own_methods(self.tune)
                 for setting in tuned:
                     if setting in NOT_TUNED or setting in self.vary:
                         raise InputError(f"{setting} can be listed under vary, but not here too.")
-                for recipe in recipes:
-                    recipe.combinations(tuned)
+                for variant in variants:
+                    variant.combinations(tuned)
         return self
 
-    def variants(self) -> dict[str, Recipe]:
-        """A recipe for each combination under `vary`, by its name, such as `lr=0.1`."""
-        return self.recipe.combinations(self.vary)
+    def _require_own_methods(self, settings: Iterable[str]) -> None:
+        for setting in settings:
+            if "." in setting and (method := setting.rpartition(".")[0]) not in self.methods:
+                raise unknown("method", method, self.methods)
+            for owner in self.methods if setting not in Recipe.model_fields else ():
+                if setting in declaration(owner).options:
+                    raise InputError(f"{setting} is an option, so write {owner}.{setting}.")
+
+    def _unvaried(self) -> Variant:
+        options = {
+            method: {name: checked_option(method, name, value) for name, value in given.items()}
+            for method, given in self.options.items()
+        }
+        return Variant(self.recipe, options)
+
+    def variants(self) -> dict[str, Variant]:
+        """Returns each combination under `vary`, by its name, such as `lr=0.1`."""
+        return self._unvaried().combinations(self.vary)
+
+    def _tuned_for(self, method: str) -> dict[str, list[Any]]:
+        """There an option needs no method before it."""
+        options, tuned = declaration(method).options.keys() - Recipe.model_fields, {}
+        for key, values in self.tune_for[method].items():
+            if "." in key and key.rpartition(".")[0] != method:
+                raise InputError(f"tune_for.{method}: {key} is no option of {method}.")
+            tuned[f"{method}.{key}" if key in options else key] = values
+        return tuned
 
     def tuned(self, method: str) -> dict[str, list[Any]]:
-        return self.tune_for.get(method, self.tune) if declaration(method).trains else {}
+        """Leaves out other methods' options, and the recipe if this method does not train."""
+        given = self._tuned_for(method) if method in self.tune_for else self.tune
+        owners = (method, "") if declaration(method).trains else (method,)
+        return {key: values for key, values in given.items() if key.rpartition(".")[0] in owners}
 
     def alphas(self, method: str) -> list[float]:
         return sorted(self.alpha.get(method) or declaration(method).alphas or [0.0])

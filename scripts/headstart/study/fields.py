@@ -11,6 +11,7 @@ from headstart.errors import InputError, unknown
 
 Item = TypeVar("Item")
 ALL = "all"
+Option = float | str | list[bool | int | float | str]  # of a method
 
 
 class Settings(BaseModel):

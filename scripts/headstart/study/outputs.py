@@ -1,10 +1,11 @@
 """The tables and figures that a study names, and which of them an experiment has the axes for."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Annotated, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from headstart.errors import InputError, unknown
 from headstart.study.declarations import declarations
@@ -36,12 +37,13 @@ def _has_sweep(experiment: Experiment, _: bool) -> bool:
     return has_alpha and len(experiment.alpha_scales) > 1
 
 
+_TRED_OR_MODELS = "methods under fine_tuned, or the method tred,"
 FIGURE_KINDS = {
     "diagram": Kind("fig1", "nothing", "the method tred", _has_tred),
     "gains": Kind("fig2", "fits", "two spc, and l2 or none beside another method", _has_gains),
-    "attention": Kind("fig3", "representations", "the method tred", _has_tred),
-    "embedding": Kind("fig4", "representations", "the method tred", _has_tred),
-    "spectrum": Kind("fig5", "representations", "the method tred", _has_tred),
+    "attention": Kind("fig3", "representations", _TRED_OR_MODELS, _has_tred),
+    "embedding": Kind("fig4", "representations", _TRED_OR_MODELS, _has_tred),
+    "spectrum": Kind("fig5", "representations", _TRED_OR_MODELS, _has_tred),
     "alpha_sweep": Kind("fig6", "fits", "two alpha_scales and a method's alpha", _has_sweep),
     "losses": Kind("disentangler", "representations", "the method tred", _has_tred),
     "source_epochs": Kind(
@@ -96,6 +98,31 @@ TABLE_KINDS = {
 # These become the names of rules and of files.
 TargetName = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]*$", max_length=100)]
 
+FINE_TUNED_KINDS = ("attention", "embedding", "spectrum")
+COLUMN_WIDTH, PAGE_WIDTH = 3.3, 7.0  # inches, in a paper of two columns
+_IN_AN_INCH = {"in": 1, "cm": 2.54, "mm": 25.4, "pt": 72.27}
+_NAMED_WIDTHS = {"column": COLUMN_WIDTH, "page": PAGE_WIDTH}
+
+
+def inches(width: str) -> float:
+    return _NAMED_WIDTHS.get(width) or float(width[:-2]) / _IN_AN_INCH[width[-2:]]
+
+
+def _width(value: Any) -> str:
+    text = str(value).replace(" ", "").lower()
+    if text in _NAMED_WIDTHS:
+        return text
+    if not re.fullmatch(rf"\d*\.?\d+({'|'.join(_IN_AN_INCH)})", text, re.ASCII):
+        raise InputError(
+            f"'{value}' is not column, page or a length with its unit: 3.3in, 8.5cm, 85mm or 240pt."
+        )
+    if not 2 <= inches(text) <= 20:
+        raise InputError(f"{value} is not between 2in and 20in.")
+    return text
+
+
+Width = Annotated[str, BeforeValidator(_width)]
+
 
 class Output(Settings):
     kind: str
@@ -112,7 +139,22 @@ class Output(Settings):
 
 
 class Figure(Output):
-    pass
+    width: Width | None = None
+    font_size: float | None = Field(default=None, ge=4, le=24)  # in points
+    fine_tuned: Several[Text] | None = None  # the methods whose models it shows
+
+    @property
+    def about(self) -> Kind:
+        about = super().about
+        return replace(about, needs="", has_axes=lambda *_: True) if self.fine_tuned else about
+
+    @model_validator(mode="after")
+    def _suits_its_kind(self) -> Self:
+        if self.fine_tuned and self.kind not in FINE_TUNED_KINDS:
+            raise InputError(
+                f"only the kinds {', '.join(FINE_TUNED_KINDS)} show fine_tuned models."
+            )
+        return self
 
 
 class Published(Settings):
@@ -132,11 +174,23 @@ class Table(Output):
     kind: str = "accuracy"
     probe: Several[Text] | None = None
     published: list[Published] = Field(default=[])
+    marks: Literal["baseline", "best", "none"] = "baseline"
+    versus: Text | None = None  # the method that is compared with each of the others
+    caption: Annotated[Text, AfterValidator(lambda text: " ".join(text.split()))] | None = None
+    label: str | None = None
+    decimals: int = Field(default=2, ge=0, le=6)
+    width: Width = "page"
 
     @model_validator(mode="after")
     def _suits_its_kind(self) -> Self:
         if self.probe and "probes" not in self.about.drawn_from:
             raise InputError("only a table of the kind ablation has a probe.")
+        if self.marks != "baseline" and self.kind != "accuracy":
+            raise InputError("only a table of the kind accuracy has marks.")
+        if self.versus and self.kind not in ("accuracy", "verdicts"):
+            raise InputError("only a table of the kind accuracy or verdicts has versus.")
+        if self.label and not re.fullmatch(r"[A-Za-z0-9:._/-]+", self.label):
+            raise InputError("a label has only the letters A to Z, digits and : . _ / -")
         columns = STAGES if self.kind == "source_epochs" else (*declarations(), *PROBED)
         for column in (column for row in self.published for column in row.values):
             if column not in columns:

@@ -1,7 +1,6 @@
 """How a network, and how TRED's disentangler, is trained."""
 
-from collections.abc import Mapping, Sequence
-from itertools import product
+from collections.abc import Mapping
 from math import cos, pi
 from typing import Annotated, Any, Final, Literal, Self
 
@@ -41,10 +40,6 @@ Switch = Annotated[bool | Literal["auto"], BeforeValidator(_switch)]
 def short_side(image_size: int, resize: int | None) -> int:
     """The short side at which images are packed: by default 256 for crops of 224."""
     return resize or (image_size if image_size <= SMALL_IMAGE else round(image_size * 256 / 224))
-
-
-def _shown(value: object) -> str:
-    return f"{value:.12g}" if isinstance(value, float) else str(value).lower().replace(",", "")
 
 
 class Recipe(Settings):
@@ -120,25 +115,15 @@ class Recipe(Settings):
         changes = {"epochs": epochs, "warmup": self.warmup * share, "lr_drops": drops}
         return self.model_copy(update=changes)
 
-    def combinations(self, values: Mapping[str, Sequence[Any]]) -> dict[str, "Recipe"]:
-        """This recipe with each combination of these settings, by a name such as `lr=0.1`."""
-        recipes = {}
-        for chosen in product(*values.values()):
-            cleared = [None if str(value).lower() == "none" else value for value in chosen]
-            changes = dict(zip(values, cleared, strict=True))
-            try:
-                recipe = Recipe.model_validate(self.model_dump() | changes)
-            except ValidationError as error:
-                [first, *_] = error.errors()
-                cause = (
-                    first.get("ctx", {}).get("error") or f"{first['msg']}, not {first['input']!r}."
-                )
-                raise InputError(": ".join([*map(str, first["loc"][:1]), str(cause)])) from None
-            name = ", ".join(f"{key}={_shown(getattr(recipe, key))}" for key in values)
-            if name in recipes:
-                raise InputError(f"{name} is listed twice.")
-            recipes[name] = recipe
-        return recipes
+    def changed(self, changes: Mapping[str, Any]) -> "Recipe":
+        """Takes values as a study file has them, where `none` clears a setting."""
+        cleared = {key: None if str(v).lower() == "none" else v for key, v in changes.items()}
+        try:
+            return Recipe.model_validate(self.model_dump() | cleared)
+        except ValidationError as error:
+            [first, *_] = error.errors()
+            cause = first.get("ctx", {}).get("error") or f"{first['msg']}, not {first['input']!r}."
+            raise InputError(": ".join([*map(str, first["loc"][:1]), str(cause)])) from None
 
     @property
     def drops(self) -> list[int]:
@@ -175,7 +160,9 @@ class Recipe(Settings):
 class Disentangling(Settings):
     """The paper's text fixes the epochs and the rate; docs/disentangler.md argues the rest."""
 
-    design: Literal["gate", "spatial-gate", "gain", "spatial-gain", "residual", "free"] = "spatial-gate"
+    design: Literal["gate", "spatial-gate", "gain", "spatial-gain", "residual", "free"] = (
+        "spatial-gate"
+    )
     lambda_di: NonNegativeFloat = 0.1
     lambda_re: NonNegativeFloat = 1.0
     lambda_ce: NonNegativeFloat = 1.0

@@ -182,6 +182,10 @@ class Study(Settings):
         }
         named = [("target", name) for name in output.targets or []]
         named += [("method", name) for name in output.methods or []]
+        shown = (
+            output.fine_tuned if isinstance(output, Figure) else [*filter(None, [output.versus])]
+        )
+        named += [("method", name) for name in shown or []]
         if isinstance(output, Table):
             for dataset in output.probe or []:
                 self.dataset(dataset)
@@ -196,6 +200,8 @@ class Study(Settings):
                 raise InputError(
                     f"its targets and methods leave nothing of the experiment '{name}'."
                 )
+            for method in (method for method in shown or [] if method not in methods):
+                raise InputError(f"it needs the method '{method}' from the experiment '{name}'.")
             if output.kind == "regret" and whole.baseline_method not in methods:
                 raise InputError(f"its methods must include '{whole.baseline_method}'.")
             if not self.has_axes(whole.model_copy(update={"methods": methods}), output.about):

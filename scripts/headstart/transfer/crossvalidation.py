@@ -1,4 +1,4 @@
-"""This is cross-validation, with the one rule by which held-out images decide on a winner."""
+"""This is cross-validation, with the rule by which held-out images decide between methods."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from math import ceil
@@ -39,14 +39,16 @@ def cross_validate(
     score: Callable[[int, list[Candidate]], Iterable[FoldScore]],
     *,
     drop_losers: bool = False,
+    ranked: Callable[[list[Candidate]], list[Candidate] | None] = lambda _: None,
 ) -> tuple[Candidate, Pooled]:
-    """Returns the winner. `drop_losers` halves the field after each fold."""
+    """Returns the winner. `drop_losers` halves the field after each fold. `ranked` may put the
+    field in order by the folds so far, the best first, and otherwise merit does."""
     scores: dict[Candidate, list[FoldScore]] = {candidate: [] for candidate in candidates}
     field = list(candidates)
     for fold in range(folds):
         for candidate, result in zip(field, score(fold, field), strict=True):
             scores[candidate].append(result)
-        field.sort(key=lambda candidate: merit(Pooled(scores[candidate])), reverse=True)
-        if drop_losers:
-            del field[ceil(len(field) / 2) :]
+        if drop_losers or fold == folds - 1:
+            by_merit = sorted(field, key=lambda each: merit(Pooled(scores[each])), reverse=True)
+            field = (ranked(by_merit) or by_merit)[: ceil(len(field) / 2)]
     return field[0], Pooled(scores[field[0]])

@@ -1,14 +1,31 @@
 """The finetune step fits one method, seed and SPC, over its checkpoints, alphas and folds."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
+import torch
+from torch import Tensor
+
+from headstart.data.batches import weights_of
+from headstart.data.splitting import SPLIT_FILE, Split
 from headstart.jobs.fits import Candidate, Finetune, Fold
 from headstart.jobs.job import Context
-from headstart.jobs.records import FIT_FILE, PREDICTIONS_FILE, Choice, FitRecord, FoldScore
+from headstart.jobs.records import (
+    FIT_FILE,
+    LOGITS_FILE,
+    PREDICTIONS_FILE,
+    SCORE_FILE,
+    Choice,
+    FitRecord,
+    FoldScore,
+)
 from headstart.jobs.store import link
+from headstart.models.checkpoints import load_tensors
 from headstart.progress import progress
 from headstart.storage import digest
 from headstart.study.inputs import BEST
+from headstart.training.evaluation import Evaluation
+from headstart.transfer.choosing import edges, image_losses, pulled_loss
 from headstart.transfer.crossvalidation import cross_validate
 from headstart.transfer.fitting import Fitter
 from headstart.transfer.target import card_of
@@ -18,29 +35,58 @@ def choice_file(folder: Path, checkpoint: str) -> Path:
     return folder / f"alpha-{checkpoint}.json"
 
 
-def _edges(job: Finetune, chosen: Candidate) -> list[str]:
-    """Returns the numbers for which a value beyond the grid might have been better."""
-    grids = {"alpha": (chosen.alpha, job.alphas)}
-    for key, value in job.recipes[chosen.tuning]:
-        grids[key] = value, [getattr(recipe, key) for recipe in job.recipes.values()]
-    return [
-        f"{'highest' if value == max(grid) else 'lowest'} {key}"
-        for key, (value, grid) in grids.items()
-        if all(type(each) in (int, float) for each in grid) and len(set(grid)) > 1
-        if value in (min(grid), max(grid)) and value > 0
-    ]
+class _HeldOut:
+    """These are one checkpoint's candidates, with what each made of the folds so far."""
+
+    def __init__(
+        self, job: Finetune, checkpoint: str, fitter: Fitter, context: Context, folder: Path
+    ) -> None:
+        self._split = Split.read(context.workspace.folder(job.split) / SPLIT_FILE)
+        self._job, self._checkpoint, self._fitter, self._folder = job, checkpoint, fitter, folder
+        self._logits = {candidate: list[Path]() for candidate in job.candidates}
+        self.losses: dict[Candidate, Tensor] = {}
+
+    def score(self, number: int, field: list[Candidate]) -> Iterator[FoldScore]:
+        fits = [self._job.fit(self._checkpoint, c, Fold(number, self._job.folds)) for c in field]
+        for candidate, stored in zip(field, self._fitter.run(fits), strict=True):
+            self._logits[candidate].append(stored / LOGITS_FILE)
+            (alpha, tuning), result = candidate, FoldScore.read(stored / SCORE_FILE)
+            name = (
+                f"{self._checkpoint}-fold{number}-alpha{alpha!r}{tuning and f'-{digest(tuning)}'}"
+            )
+            named = result.model_copy(update=candidate._asdict())
+            named.write(self._folder / "cv" / f"{name}.json")
+            yield result
+
+    def ranked(self, field: list[Candidate]) -> list[Candidate] | None:
+        job, split, labels = self._job, self._split, list[int]()
+        if not all(path.exists() for paths in self._logits.values() for path in paths):
+            self.losses = {}
+            return None  # format 1 kept only the scores, and so its choice stands
+        for number in range(len(self._logits[field[0]])):
+            labels += split.fold(number, job.folds)[1].labels
+        weights = weights_of(torch.tensor(split.train.labels), len(split.classes))
+        for candidate in field:
+            logits = torch.cat([load_tensors(path)["logits"] for path in self._logits[candidate]])
+            held_out = Evaluation(
+                logits, torch.tensor(labels), weights if job.recipe.balance else None
+            )
+            self.losses[candidate] = image_losses(held_out)
+        if job.choose_by == "accuracy":
+            return None
+        return sorted(field, key=lambda each: pulled_loss(job, each, self.losses[each]))
 
 
-def _cross_validated(job: Finetune, checkpoint: str, fitter: Fitter, folder: Path) -> Choice:
-    def score(fold: int, field: list[Candidate]) -> list[FoldScore]:
-        scores = fitter.scores([job.fit(checkpoint, each, Fold(fold, job.folds)) for each in field])
-        for (alpha, tuning), result in zip(field, scores, strict=True):
-            name = f"{checkpoint}-fold{fold}-alpha{alpha!r}{tuning and f'-{digest(tuning)}'}.json"
-            result.model_copy(update={"alpha": alpha, "tuning": tuning}).write(folder / "cv" / name)
-        return scores
-
-    best, pooled = cross_validate(job.candidates, job.folds, score, drop_losers=job.drop_losers)
-    return Choice(**best._asdict(), **vars(pooled), at_edge=_edges(job, best))
+def _cross_validated(job: Finetune, held_out: _HeldOut) -> Choice:
+    best, pooled = cross_validate(
+        job.candidates,
+        job.folds,
+        held_out.score,
+        drop_losers=job.drop_losers,
+        ranked=held_out.ranked,
+    )
+    at_edge = edges(job, best, held_out.losses) if held_out.losses else []
+    return Choice(**best._asdict(), **vars(pooled), at_edge=at_edge)
 
 
 def finetune(job: Finetune, context: Context, folder: Path) -> None:
@@ -49,7 +95,7 @@ def finetune(job: Finetune, context: Context, folder: Path) -> None:
         if job.alpha_from:
             choice = Choice.read(choice_file(context.workspace.folder(job.alpha_from), checkpoint))
         elif job.folds:
-            choice = _cross_validated(job, checkpoint, fitter, folder)
+            choice = _cross_validated(job, _HeldOut(job, checkpoint, fitter, context, folder))
         else:
             choice = Choice(**job.candidates[0]._asdict())
         choice.write(choice_file(folder, checkpoint))

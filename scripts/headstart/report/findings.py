@@ -1,0 +1,105 @@
+"""The verdicts in sentences, and the few of those with which a report opens and a run ends."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from headstart.analysis.verdicts import ALL_TASKS, BETTER, SAME, UNCLEAR, WORSE
+from headstart.report.sheet import interval, signed
+
+MOST_NAMED, MOST_SENTENCES = 4, 3
+Row = dict[Any, Any]
+
+
+def questions(rows: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """Yields the headline rows of each question that the verdicts answer."""
+    rows = rows[rows["headline"] & (rows["question"] != "baseline")]
+    under = rows["method"].where(rows["question"] != "method", "")
+    keys: list[Any] = ["experiment", "question", "against", "task", under]
+    for _, asked in rows.groupby(keys, sort=False):
+        yield asked
+
+
+def _listed(names: list[str]) -> str:
+    if len(names) > MOST_NAMED + 1:
+        names = [*names[:MOST_NAMED], f"{len(names) - MOST_NAMED} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def _measured(row: Row) -> str:
+    has_interval = pd.notna(row["low"])
+    spread = f", interval {interval(row['low'], row['high'], 1)}" * has_interval
+    return f"{row['compared']} ({signed(row['difference'], 1)} points{spread})"
+
+
+def _told(rows: list[Row], word: str, is_first: bool) -> str:
+    names = [f"{row['compared']} ({signed(row['difference'], 1)})" for row in rows]
+    names[:is_first] = map(_measured, rows[:is_first])
+    than = f" than {rows[0]['against']}" * is_first
+    return f"{_listed(names)} {'does' if len(rows) == 1 else 'do'} {word}{than}"
+
+
+def _stopped(sentence: str) -> str:
+    return f"{sentence.removesuffix('.')}."  # as "No reg." ends in a stop
+
+
+def sentences(asked: pd.DataFrame) -> list[str]:
+    """Says what one question's comparisons tell, and then what they leave open."""
+    rows = asked.sort_values("difference", key=abs, ascending=False).to_dict("records")
+    by_verdict = {
+        verdict: [row for row in rows if row["verdict"] == verdict]
+        for verdict in (BETTER, WORSE, SAME, UNCLEAR)
+    }
+    against, clauses = rows[0]["against"], list[str]()
+    for verdict in (BETTER, WORSE):
+        clauses += [_told(by_verdict[verdict], verdict, not clauses)] if by_verdict[verdict] else []
+    if same := by_verdict[SAME]:
+        names, verb = _listed([row["compared"] for row in same]), "is" if len(same) == 1 else "are"
+        margin = next((row["advice"] for row in same if row["low"]), "image for image")
+        clauses.append(f"{names} {verb} the same{f' as {against}' * (not clauses)} ({margin})")
+    task = rows[0]["task"]
+    opening = f"{'Over' if task == ALL_TASKS else 'On'} {task}, "
+    found = [opening + "; ".join(clauses)] if clauses else []
+    if unclear := by_verdict[UNCLEAR]:
+        top = max(unclear, key=lambda row: row["difference"])
+        if len(unclear) == 1:
+            rest = f"{_measured(top)} cannot be told from {against}: {top['advice']}"
+        else:
+            who = "The others cannot" if found else f"no {top['question']} can"
+            rest = f"{who} be told from {against}; for the highest, {_measured(top)}, "
+            rest += top["advice"]
+        found.append(rest if found else opening + rest)
+    return [*map(_stopped, found)]
+
+
+def answer(rows: pd.DataFrame, fits: pd.DataFrame) -> list[str]:
+    """Takes the first question of each kind, and then the others, as far as there is room."""
+    asked, kinds = [*questions(rows)], set[str]()
+    order = []
+    for place, question in enumerate(asked):
+        order.append(((kind := question["question"].iloc[0]) in kinds, place))
+        kinds.add(kind)
+    chosen = [asked[place] for _, place in sorted(order)[:MOST_SENTENCES]]
+    has_several, found = rows["experiment"].nunique() > 1, []
+    for question in chosen:
+        first, *rest = sentences(question)
+        name = f"{question['experiment'].iloc[0]}: " * has_several
+        found += [name + first, *(rest if len(chosen) == 1 else [])]
+    if 0 < len(found) < MOST_SENTENCES:
+        seeds = fits["seed"].nunique()
+        found.append(f"This rests on {len(fits):,} fits, with {seeds} seed{'s' * (seeds > 1)}.")
+    return found
+
+
+def warnings(rows: pd.DataFrame) -> list[str]:
+    flagged, has_several = (
+        rows[rows["headline"] & (rows["flags"] != "")],
+        rows["experiment"].nunique() > 1,
+    )
+    lines = [
+        f"{row['compared']}{f' in {name}' * has_several}: {row['flags']}."
+        for row in flagged.to_dict("records")
+        for name in [row["experiment"]]
+    ]
+    return list(dict.fromkeys(lines))
