@@ -12,7 +12,7 @@ sources:
     pretrain:
       dataset: digits 0-4
       nets: 1
-      checkpoint_every: 3
+      checkpoint_every: 2
       recipe: {epochs: 6, batch_size: 32, lr: 0.1, weight_decay: 1e-3, image_size: 12}
 
 experiments:
@@ -20,10 +20,10 @@ experiments:
     sources: [own]
     checkpoints: [best]
     targets: [digits 5-9]
-    spc: [20, 40]
+    spc: [15, 30]
     methods: [none, scratch, probe, l2, bss, l2sp, features, tred]
     alpha: {l2: 5e-4, bss: 1e-3, l2sp: 0.01} # the others' are cross-validated
-    seeds: 5
+    seeds: 6
     folds: 2
     drop_losers: true
     recipe: {epochs: 16, batch_size: 20, lr: 0.05, schedule: cosine}
@@ -31,14 +31,14 @@ experiments:
   # Shares its fits at the chosen alpha with `main`, so they are run once.
   robustness:
     <<: *main
-    spc: [20]
+    spc: [15]
     methods: [none, l2sp, features, tred]
     alpha_scales: [0.1, 1, 10]
 
   epochs:
     <<: *main
     checkpoints: all
-    spc: [20]
+    spc: [15]
     methods: [none]
 
 tables:

@@ -12,7 +12,7 @@ from headstart.analysis.intervals import interval
 from headstart.jobs.plan import Plan
 from headstart.study.load import load_study
 
-plan = Plan(load_study([Path(*sys.argv[1:2] or [ROOT, "studies/alphas.yaml"])]))
+plan = Plan(load_study([Path(sys.argv[1]) if sys.argv[1:] else ROOT / "studies/alphas.yaml"]))
 fits = read_fits(plan.collect.cells, plan.workspace)
 fits["rule"] = fits["experiment"].str.partition(" ")[2].replace("", "by loss")
 for target, shown in [*fits.groupby("target", sort=False), ("all targets", fits)]:

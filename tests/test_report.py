@@ -142,8 +142,11 @@ def test_the_report_stands_alone_and_keeps_text_as_text(workdir):
 def test_the_answer_comes_first_and_the_warnings_after_it(workdir):
     content = study(methods=["none", "l2"], alpha={"l2": 1e30}, seeds=4, spc=10)
     content["experiments"]["main"]["recipe"] |= {"epochs": 8}
+    content["experiments"]["again"] = content["experiments"]["main"]  # which adds no answer
     run(content, "report")
     page = Path("results/mini/report.html").read_text()
-    answer = re.search(r'"answer">(.*?)</p>\s*<ul class="flags"><li>L2: .*diverged', page)[1]
-    assert re.fullmatch(r"On high, L2 \(−.*\) does worse than No reg\. This rests on .*\.", answer)
+    answer = re.search(r'"answer">(.*?)</p>\s*<ul class="flags"><li>L2 in .*diverged', page)[1]
+    assert re.fullmatch(
+        r"In main, on high, L2 \(−.*\) does worse than No reg\. This rests on .*\.", answer
+    )
     assert closing_lines(plan_of(content)).split("\n")[1:-1] == re.split("(?<=reg.) ", answer)

@@ -1,10 +1,12 @@
 """The verdicts in sentences, and the few of those with which a report opens and a run ends."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
 
+from headstart.analysis.summaries import at_chosen_alpha
 from headstart.analysis.verdicts import ALL_TASKS, BETTER, SAME, UNCLEAR, WORSE
 from headstart.report.sheet import interval, signed
 
@@ -29,7 +31,8 @@ def _listed(names: list[str]) -> str:
 
 def _measured(row: Row) -> str:
     has_interval = pd.notna(row["low"])
-    spread = f", interval {interval(row['low'], row['high'], 1)}" * has_interval
+    decimals = 2 if 0 < min(abs(row["low"]), abs(row["high"])) < 0.05 else 1  # never −0.0
+    spread = f", interval {interval(row['low'], row['high'], decimals)}" * has_interval
     return f"{row['compared']} ({signed(row['difference'], 1)} points{spread})"
 
 
@@ -74,18 +77,24 @@ def sentences(asked: pd.DataFrame) -> list[str]:
 
 
 def answer(rows: pd.DataFrame, fits: pd.DataFrame) -> list[str]:
-    """Takes the first question of each kind, and then the others, as far as there is room."""
-    asked, kinds = [*questions(rows)], set[str]()
-    order = []
+    """Takes the first question of each kind, and then the others, as far as there is room. A later
+    one is left out if it has no fits of its own: asking twice would make a false alarm likelier."""
+    asked, order = [*questions(rows)], []
+    fits_of = at_chosen_alpha(fits).groupby("experiment")["predictions"].agg(set)
+    seen = defaultdict[str, dict[str, set[str]]](dict)  # by kind of question and experiment
     for place, question in enumerate(asked):
-        order.append(((kind := question["question"].iloc[0]) in kinds, place))
-        kinds.add(kind)
+        kind, name = question[["question", "experiment"]].iloc[0]
+        others = [its for experiment, its in seen[kind].items() if experiment != name]
+        if not (its := fits_of.get(name, set())) or not its <= set().union(*others):
+            order.append((bool(seen[kind]), place))
+        seen[kind][name] = its
     chosen = [asked[place] for _, place in sorted(order)[:MOST_SENTENCES]]
     has_several, found = rows["experiment"].nunique() > 1, []
     for question in chosen:
         first, *rest = sentences(question)
-        name = f"{question['experiment'].iloc[0]}: " * has_several
-        found += [name + first, *(rest if len(chosen) == 1 else [])]
+        if has_several:
+            first = f"In {question['experiment'].iloc[0]}, {first[0].lower()}{first[1:]}"
+        found += [first, *(rest if len(chosen) == 1 else [])]
     if 0 < len(found) < MOST_SENTENCES:
         seeds = fits["seed"].nunique()
         found.append(f"This rests on {len(fits):,} fits, with {seeds} seed{'s' * (seeds > 1)}.")

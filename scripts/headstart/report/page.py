@@ -1,6 +1,7 @@
 """The report step: one HTML file that holds the verdicts and all that they rest on."""
 
 import json
+import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
@@ -23,6 +24,11 @@ from headstart.report.judgements import VERDICTS_CAPTION, verdict_grid
 from headstart.report.sheet import cells_of
 from headstart.report.style import use_print_style
 from headstart.storage import write_text
+
+
+def _unbroken(cell: str) -> str:
+    """A cell may wrap before its ±, but not after it or before a mark."""
+    return re.sub("(?<=±) | (?=[↓≈•◦†])", "\N{NO-BREAK SPACE}", cell)
 
 
 def _experiments(rows: pd.DataFrame) -> Iterator[dict[str, Any]]:
@@ -77,6 +83,7 @@ def draw_report(job: Report, context: Context) -> None:
     templates = Environment(
         loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined
     )
+    templates.filters["unbroken"] = _unbroken
     page = templates.get_template("page.html").render(
         name=job.study["name"],
         fits=len(fits),
