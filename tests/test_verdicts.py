@@ -113,6 +113,25 @@ def test_three_seeds_tell_three_points_among_eight_rivals(design):
     assert missed.mean(0).max() <= 0.07
 
 
+@pytest.mark.parametrize(("rivals", "seeds"), [(2, 6), (8, 16)])
+def test_a_noisy_rival_hardly_widens_the_interval_of_one_that_follows_the_baseline(rivals, seeds):
+    differences = np.random.default_rng(0).normal(size=(1, rivals, seeds))
+    differences[0, 0] /= 20
+    [[close, noisy, *_]] = found_in(differences)[1]
+    assert close < noisy / 5
+
+
+@pytest.mark.parametrize("noise", [[1, 1, 1], [1, 1, 5], [5, 1, 1], [1, 1, 1, 5]])
+def test_few_rivals_give_few_false_alarms_too(noise):
+    random, alarms = np.random.default_rng(0), []
+    for _ in range(5 * SIMULATIONS):
+        arms = np.reshape(noise, (1, -1, 1)) * random.normal(size=(1, len(noise), 3))
+        errors, widths = found_in(arms[:, 1:] - arms[:, :1])
+        alarms.append((abs(errors) > widths).any())
+    print(f"\n{noise}: false alarms {np.mean(alarms):.1%}")
+    assert np.mean(alarms) <= 0.06 + (0.06 / len(alarms)) ** 0.5
+
+
 def test_the_seeds_that_it_asks_for_tell_about_half_of_the_time():
     random, gains, scene = np.random.default_rng(1), np.array([0, 0.12]), (1, 3000, 0.1, 0, 0.1)
 

@@ -16,6 +16,7 @@ PRIOR_FREEDOMS = 2 ** np.arange(-2, 7.1, 0.25)
 # chance, and the likeliest pull then gives a noisy method the interval of the quiet ones.
 SLACK = 1.5
 TINY = 1e-12
+ENOUGH_DRAWS = 10  # for a variance to stand alone: pooling would then add more bias than it saves
 
 
 class Pooled(NamedTuple):
@@ -81,9 +82,11 @@ def pooled(differences: Floats) -> tuple[Pooled, float]:
 
     Returns their variances by task and rival, and the share of these that is the baseline's.
     """
-    _, rivals, draws = differences.shape
-    if rivals == 1:
-        return _by_task_and_arm(differences.var(2, ddof=1), draws - 1), 0.0
+    (_, rivals, draws), alone = differences.shape, differences.var(2, ddof=1)
+    if draws >= ENOUGH_DRAWS:
+        return Pooled(alone, draws - 1), 0.0
+    if rivals < 3:  # which cannot show what is the baseline's
+        return _by_task_and_arm(alone, draws - 1), 0.0
     arms, freedom = _by_task_and_arm(_by_arm(differences), draws - 1)
     variances = arms[:, :1] + arms[:, 1:]
     return Pooled(variances, freedom), float((arms[:, :1] / variances).mean())
