@@ -20,6 +20,7 @@ from headstart.methods.base import Method
 
 
 class Reseeded(Method):
+    title = "Reseeded"
     options = {"stream": 1}
 
     def __init__(self, task):
