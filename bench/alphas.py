@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+from bench.claims import show_interval
 from bench.measuring import ROOT, show
 from headstart.analysis.contrasts import difference
 from headstart.analysis.fits import read_fits
-from headstart.analysis.intervals import interval
 from headstart.jobs.plan import Plan
 from headstart.study.load import load_study
 
@@ -18,11 +18,7 @@ fits["rule"] = fits["experiment"].str.partition(" ")[2].replace("", "by loss")
 for target, shown in [*fits.groupby("target", sort=False), ("all targets", fits)]:
     sides = {rule: side.assign(weight=1 / len(side)) for rule, side in shown.groupby("rule")}
     for rival in ("by accuracy", "middle"):
-        found = interval(difference(sides["by loss"], sides[rival]))
-        gain, half = found.contrast.difference, found.half_width
-        show(
-            f"{target}, against {rival}", f"{gain:+.2f} ({gain - half:+.2f} to {gain + half:+.2f})"
-        )
+        show_interval(f"{target}, against {rival}", difference(sides["by loss"], sides[rival]))
 for rule, side in fits.groupby("rule"):
     decades = side.groupby(["target", "method"])["alpha"].agg(lambda a: np.log10(a).std())
     flagged = (side["at_edge"] != "").mean()

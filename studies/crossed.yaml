@@ -1,6 +1,6 @@
-# The study that neither paper ran: source epoch × method × SPC. Does a regularizer rescue an
-# overtrained source, and does rescaling its weights? The source is studies/gutstein-small.yaml's,
-# with three nets. See docs/choosing.md.
+# The study that neither paper ran: source epoch × method. Does a regularizer rescue an
+# overtrained source, and does rescaling its weights? The source is studies/gutstein-small.yaml's.
+# See docs/choosing.md.
 name: crossed
 
 datasets:
@@ -17,7 +17,7 @@ datasets:
        worm]
   not living:
     catalogue: cifar100
-    limit: 40
+    limit: 30
     classes:
       [bed, bicycle, bottle, bowl, bridge, bus, can, castle, chair, clock, cloud, couch, cup,
        forest, house, keyboard, lamp, lawn_mower, motorcycle, mountain, pickup_truck, plain,
@@ -31,17 +31,17 @@ sources:
       dataset: living
       validation: 10
       nets: 3
-      checkpoint_every: 10
+      checkpoint_every: 5
       recipe: &recipe
-        epochs: 50
+        epochs: 25
         repeat: 10
         batch_size: 64
         lr: 0.1
-        lr_drops: [15, 30, 40]
+        lr_drops: [8, 15, 20]
         lr_factor: 0.2
         nesterov: true
-        weight_decay: 2e-3
-        image_size: 16
+        weight_decay: 4e-3
+        image_size: 12
         crop: true
         flip: true
         balance: false
@@ -53,21 +53,21 @@ experiments:
     targets: [not living]
     spc: [10]
     seeds: 3
-    recipe: {<<: *recipe, epochs: 20, repeat: 1, batch_size: 32, lr_drops: [6, 12, 16]}
+    recipe:
+      {<<: *recipe, epochs: 20, repeat: 1, batch_size: 32, lr_drops: [6, 12, 16], weight_decay: 2e-3}
     select: true
   repair:
     <<: *epochs
-    checkpoints: [10, 20, 30, 40, 50]
+    checkpoints: [5, 10, 15, 20, 25]
     vary: {rescale: [none, 1]}
     select: false
   crossed:
     <<: *epochs
-    checkpoints: [10, 30, 50]
-    spc: [3, 10]
+    checkpoints: [5, 25]
     methods: [none, l2sp, features, probe]
     alpha: {l2sp: [0.01, 0.1, 1], features: [0.3, 3, 30]}
     folds: 2
-    seeds: 2
+    drop_losers: true
     select: false
 
 tables:
