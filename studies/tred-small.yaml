@@ -1,5 +1,5 @@
 # studies/tred.yaml at a size for two CPU cores: the same rules, tables and figures, from
-# ResNet-18 at 96 px, on 10 species of birds and 15 of flowers. See docs/tred.md.
+# ResNet-18 at 64 px, on 10 species of birds and 10 of flowers. See docs/tred.md.
 name: tred-small
 
 datasets:
@@ -11,8 +11,8 @@ datasets:
        008.Rhinoceros_Auklet, 009.Brewer_Blackbird, 010.Red_winged_Blackbird]
   flowers:
     catalogue: flowers102
-    classes: [031, 032, 033, 034, 035, 036, 037, 038, 039, 040, 041, 042, 043, 044, 045]
-    limit: 20
+    classes: [031, 032, 033, 034, 035, 036, 037, 038, 039, 040]
+    limit: 30
   Tiny ImageNet:
     catalogue: tiny-imagenet
     classes:
@@ -28,9 +28,10 @@ experiments:
     spc: [30%]
     methods: [none, l2, bss, l2sp, at, delta, tred, features, tred-]
     folds: 2
-    seeds: 2
+    drop_losers: true
+    seeds: 5
     recipe:
-      {epochs: 8, batch_size: 16, lr: 0.005, image_size: 96, precision: float32,
+      {epochs: 6, batch_size: 16, lr: 0.005, image_size: 64, frozen_stages: 1,
        crop: true, flip: true, balance: false}
   flowers: &flowers
     <<: *birds
@@ -39,21 +40,19 @@ experiments:
   rates:
     <<: *birds
     spc: [50%, 30%, 15%]
-    methods: [l2, bss, l2sp, at, delta, tred]
-  birds sweep:
+    methods: [l2, bss, tred]
+  sweep:
     <<: *birds
-    methods: [none, delta, features, tred]
-    alpha_scales: [0.1, 1, 10, 100]
-  flowers sweep:
-    <<: *flowers
-    methods: [none, delta, features, tred]
-    alpha_scales: [0.1, 1, 10, 100]
+    methods: [none, delta, tred]
+    alpha_scales: [1, 10, 100]
 
 tables:
   table1: {kind: risks, experiments: [birds]}
   table2: {experiments: [birds, flowers]}
   table3: {experiments: [rates]}
   table4: {kind: ablation, experiments: [birds, flowers], probe: [Tiny ImageNet]}
+  versus: {kind: verdicts, experiments: [birds, flowers], versus: tred}
+  versus_by_rate: {kind: verdicts, experiments: [rates], versus: tred}
 
 figures:
   fig1: {kind: diagram, experiments: [birds]}
@@ -61,5 +60,5 @@ figures:
   fig3: {kind: attention, experiments: [birds, flowers]}
   fig4: {kind: embedding, experiments: [birds, flowers]}
   fig5: {kind: spectrum, experiments: [birds, flowers]}
-  fig6: {kind: alpha_sweep, experiments: [birds sweep, flowers sweep]}
+  fig6: {kind: alpha_sweep, experiments: [sweep]}
   disentangler: {kind: losses, experiments: [birds, flowers]}

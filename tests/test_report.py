@@ -147,6 +147,6 @@ def test_the_answer_comes_first_and_the_warnings_after_it(workdir):
     page = Path("results/mini/report.html").read_text()
     answer = re.search(r'"answer">(.*?)</p>\s*<ul class="flags"><li>L2 in .*diverged', page)[1]
     assert re.fullmatch(
-        r"In main, on high, L2 \(−.*\) does worse than No reg\. This rests on .*\.", answer
+        r"In main, on high, L2 \(−.*\) does worse than No reg\. This rests on 8 fits, .*", answer
     )
     assert closing_lines(plan_of(content)).split("\n")[1:-1] == re.split("(?<=reg.) ", answer)

@@ -92,12 +92,13 @@ def answer(rows: pd.DataFrame, fits: pd.DataFrame) -> list[str]:
     has_several, found = rows["experiment"].nunique() > 1, []
     for question in chosen:
         first, *rest = sentences(question)
-        if has_several:
-            first = f"In {question['experiment'].iloc[0]}, {first[0].lower()}{first[1:]}"
+        name, task = question[["experiment", "task"]].iloc[0]
+        if has_several and name != task:
+            first = f"In {name}, {first[0].lower()}{first[1:]}"
         found += [first, *(rest if len(chosen) == 1 else [])]
     if 0 < len(found) < MOST_SENTENCES:
-        seeds = fits["seed"].nunique()
-        found.append(f"This rests on {len(fits):,} fits, with {seeds} seed{'s' * (seeds > 1)}.")
+        count, seeds = fits["predictions"].nunique(), fits["seed"].nunique()  # as fits are shared
+        found.append(f"This rests on {count:,} fits, with {seeds} seed{'s' * (seeds > 1)}.")
     return found
 
 
