@@ -27,10 +27,13 @@ CLAIMS: dict[str, dict[str, dict[str, object]]] = {
             }
             for method in ("tred", "bss")
         },
-        "100 times the alpha, tred less delta": {
-            "experiment": "sweep",
-            "method": ("tred", "delta"),
-            "alpha_scale": (100, 1),
+        **{
+            f"alpha × 100, tred less delta, {target}": {
+                "experiment": f"{target} sweep",
+                "method": ("tred", "delta"),
+                "alpha_scale": (100, 1),
+            }
+            for target in ("birds", "flowers")
         },
     },
     "gutstein-small": {

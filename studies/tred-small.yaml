@@ -40,11 +40,12 @@ experiments:
   rates:
     <<: *birds
     spc: [50%, 30%, 15%]
-    methods: [l2, bss, tred]
-  sweep:
+    methods: [l2, bss, l2sp, at, delta, tred]
+  birds sweep: &sweep
     <<: *birds
     methods: [none, delta, tred]
     alpha_scales: [1, 10, 100]
+  flowers sweep: {<<: *sweep, targets: [flowers], spc: [all]}
 
 tables:
   table1: {kind: risks, experiments: [birds]}
@@ -60,5 +61,5 @@ figures:
   fig3: {kind: attention, experiments: [birds, flowers]}
   fig4: {kind: embedding, experiments: [birds, flowers]}
   fig5: {kind: spectrum, experiments: [birds, flowers]}
-  fig6: {kind: alpha_sweep, experiments: [sweep]}
+  fig6: {kind: alpha_sweep, experiments: [birds sweep, flowers sweep]}
   disentangler: {kind: losses, experiments: [birds, flowers]}
