@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from headstart.data.augmentation import changed, drawn_changes
 from headstart.data.balance import class_weights
 from headstart.data.packed import PackedImages, read_ahead
 from headstart.data.splitting import Subset
@@ -104,7 +105,14 @@ class ImageSet:
         corners = random.integers(-shift, table[:, 1:3].numpy() - self.size + shift, endpoint=True)
         flips = random.integers(2 if recipe.flip else 1, size=count)
         places = torch.from_numpy(corners), torch.from_numpy(flips)
-        return self._batches(table, *places, self._batch_ends(recipe), first)
+        batches = self._batches(table, *places, ends := self._batch_ends(recipe), first)
+        if not recipe.changes_images:
+            return batches
+        changes = self._to_device(drawn_changes(recipe, count, random).float()).tensor_split(ends)
+        return (
+            Batch(changed(batch.images, rows), batch.labels)
+            for batch, rows in zip(batches, changes[first:], strict=True)
+        )
 
     def _batch_ends(self, recipe: Recipe) -> list[int]:
         """A last few images join the batch before: alone, they give BatchNorm only noise."""

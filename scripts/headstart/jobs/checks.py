@@ -43,6 +43,7 @@ def _uses(grid: Grid, point: Point) -> Iterable[ModelUse | SplitUse]:
         image_size=shared.recipe.image_size,
         methods=[*{choice.model_dump_json(): choice for choice in choices}.values()],
         frozen_stages=max(variant.recipe.frozen_stages for _, variant in tried),
+        adapts=any(variant.recipe.adapter_rank for _, variant in tried),
         rescales=shared.recipe.rescale is not None,
     )
 

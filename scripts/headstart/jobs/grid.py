@@ -30,24 +30,13 @@ from headstart.study.experiment import Experiment
 from headstart.study.fields import ALL
 from headstart.study.inputs import BUILT_IN_SIZE, NONE, is_built_in
 from headstart.study.labels import Columns
-from headstart.study.recipe import Recipe, short_side
+from headstart.study.recipe import BATCHING, Recipe, short_side
 from headstart.study.schema import Study
 from headstart.study.variants import Variant
 
 SomeJob = TypeVar("SomeJob", bound=Job)
 # The settings of a recipe that decide which maps the source gives.
-_BATCH_SETTINGS = {
-    "batch_size",
-    "repeat",
-    "image_size",
-    "resize",
-    "shift",
-    "flip",
-    "crop",
-    "balance",
-    "precision",
-    "rescale",
-}
+_BATCH_SETTINGS = BATCHING | {"image_size", "resize", "crop", "balance", "precision", "rescale"}
 
 
 @dataclass(frozen=True)

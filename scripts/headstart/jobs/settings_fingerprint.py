@@ -19,6 +19,8 @@ FIRST_DEFAULTS: dict[str, dict[str, object]] = {
         **{"nesterov": False, "weight_decay": 0, "bn_momentum": None, "frozen_stages": 0},
         **{"rescale": None, "repeat": 1, "image_size": None, "resize": None, "shift": None},
         **{"flip": "auto", "crop": "auto", "balance": True, "precision": "auto"},
+        **{"adapter_rank": 0, "label_smoothing": 0, "crop_scale": 1, "colour": 0},
+        **{"turns": False, "tilt": 0},
     },
     "Disentangling": {
         **{"design": "spatial-gate", "lambda_di": 0.1, "lambda_re": 1, "lambda_ce": 1},

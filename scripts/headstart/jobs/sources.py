@@ -62,6 +62,7 @@ class ModelUse(Settings):
     methods: list[MethodChoice]
     frozen_stages: int = 0
     rescales: bool = False
+    adapts: bool = False
 
 
 class SplitUse(Settings):

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from headstart.methods.base import Method
+from headstart.models.adapters import backbone_weights
 from headstart.models.network import Network
 from headstart.training.loop import Step
 
@@ -73,7 +74,7 @@ class BiTuning(Method):
         with torch.no_grad():
             torch._foreach_lerp_(
                 [*keys.network.backbone.parameters(), *keys.projector.parameters()],
-                [*student.backbone.parameters(), *projector.parameters()],
+                [*backbone_weights(student), *projector.parameters()],
                 1 - options["momentum"],
             )
             key = keys.network(step.batch.images).pooled

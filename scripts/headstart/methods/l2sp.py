@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from headstart.methods.base import Method, head_penalty, sum_of_squares
+from headstart.models.adapters import backbone_weights
 from headstart.training.loop import Step
 
 
@@ -16,6 +17,6 @@ class L2SP(Method):
     options = {"beta": 0.01}
 
     def penalty(self, step: Step, alpha: float) -> Tensor:
-        weights, starts = ([*net.backbone.parameters()] for net in (step.student, self.task.source))
+        weights, starts = map(backbone_weights, (step.student, self.task.source))
         drift = sum_of_squares(torch._foreach_sub(weights, starts))
         return alpha / 2 * drift + head_penalty(step, alpha, self.task.options["beta"])

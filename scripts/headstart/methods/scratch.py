@@ -17,4 +17,4 @@ class Scratch(Method):
 
     def recipe(self, given: Recipe) -> Recipe:
         """Sparing a backbone that knows nothing would only weaken this baseline."""
-        return given.model_copy(update={"backbone_lr": None, "frozen_stages": 0})
+        return given.model_copy(update={"backbone_lr": None, "frozen_stages": 0, "adapter_rank": 0})

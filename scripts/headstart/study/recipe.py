@@ -42,6 +42,10 @@ def short_side(image_size: int, resize: int | None) -> int:
     return resize or (image_size if image_size <= SMALL_IMAGE else round(image_size * 256 / 224))
 
 
+# The settings of a recipe that decide the batches that one set of images gives.
+BATCHING = {"batch_size", "repeat", "shift", "flip", "crop_scale", "colour", "turns", "tilt"}
+
+
 class Recipe(Settings):
     """The defaults are the TRED paper's, but for those that the images decide."""
 
@@ -59,13 +63,19 @@ class Recipe(Settings):
     weight_decay: NonNegativeFloat = 0.0
     bn_momentum: float | None = Field(default=None, gt=0, le=1)
     frozen_stages: NonNegativeInt = 0
+    adapter_rank: int = Field(default=0, ge=0, le=1024)
     rescale: PositiveFloat | None = None
+    label_smoothing: float = Field(default=0.0, ge=0, lt=1)
     repeat: PositiveInt = 1
     image_size: Pixels | None = None
     resize: Pixels | None = None
     shift: NonNegativeInt | None = None
     flip: Switch = AUTO
     crop: Switch = AUTO
+    crop_scale: float = Field(default=1.0, gt=0, le=1)
+    colour: float = Field(default=0.0, ge=0, le=1)
+    turns: bool = False
+    tilt: float = Field(default=0.0, ge=0, le=180)
     balance: bool = True
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
 
@@ -131,6 +141,11 @@ class Recipe(Settings):
         if self.schedule == "cosine":
             return []
         return [round(self.epochs * 25 / 40)] if self.lr_drops is None else self.lr_drops
+
+    @property
+    def changes_images(self) -> bool:
+        """Whether it does more to them than to crop, shift and mirror."""
+        return bool(self.crop_scale < 1 or self.colour or self.turns or self.tilt)
 
     @property
     def stated_crop(self) -> bool | None:

@@ -9,9 +9,10 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from headstart.data.batches import Batch, ImageSet, margins_of
+from headstart.models.adapters import attach_adapters, merge_adapters
 from headstart.models.network import Activations, Network
 from headstart.progress import progress
-from headstart.study.recipe import Recipe
+from headstart.study.recipe import BATCHING, Recipe
 from headstart.training.optimisers import Adam, Sgd
 from headstart.training.snapshot import Snapshot
 
@@ -37,7 +38,7 @@ def _optimisers(
     groups = defaultdict[tuple[float, float], list[Tensor]](list)
     for name, parameter in network.named_parameters():
         if parameter.requires_grad:
-            is_new = name.startswith(("head.", "added."))
+            is_new = name.startswith(("head.", "added.")) and not name.startswith("added.adapters")
             decays = parameter.ndim > 1 and (decay_head or not is_new)
             rate = recipe.lr if is_new else recipe.backbone_lr or recipe.lr
             groups[rate, recipe.weight_decay * decays].append(parameter)
@@ -66,6 +67,8 @@ def train(
         for norm in network.batch_norms():
             norm.momentum = recipe.bn_momentum
     network.freeze(recipe.frozen_stages)
+    if recipe.adapter_rank:
+        attach_adapters(network, recipe.adapter_rank, seed)
     optimisers = _optimisers(network, recipe, decay_head)
     per_epoch, snapshot = images.batches_in_epoch(recipe), snapshot or Snapshot()
     losses = torch.zeros(per_epoch, device=images.device)
@@ -76,7 +79,7 @@ def train(
     margins = None
     if images.class_weights is not None:
         margins = margins_of(images.labels, len(images.class_weights)).to(images.device)
-    batching = (recipe.batch_size, recipe.repeat, recipe.shift, recipe.flip)
+    batching = tuple(recipe.model_dump(include=BATCHING).values())
     epochs_done, first = divmod(snapshot.steps_done, per_epoch)
     for epoch in progress(range(epochs_done + 1, recipe.epochs + 1), f"{what}: epoch"):
         torch.manual_seed(seed * 1_000_003 + epoch)  # for dropout
@@ -86,7 +89,7 @@ def train(
             snapshot.before_step(step, images.device)
             activations = network(batch.images, layers)
             logits = activations.logits if margins is None else activations.logits - margins
-            loss = cross_entropy(logits, batch.labels)
+            loss = cross_entropy(logits, batch.labels, label_smoothing=recipe.label_smoothing)
             if penalty is not None:
                 loss = loss + penalty(Step(batch, network, activations, (batching, step)))
             loss.backward()
@@ -94,4 +97,6 @@ def train(
                 optimiser.step(rate * recipe.rate_share(step, per_epoch))
             losses[place] = loss.detach()
         first = 0
+        if recipe.adapter_rank and epoch == recipe.epochs:
+            merge_adapters(network)
         yield Epoch(epoch, losses.mean())

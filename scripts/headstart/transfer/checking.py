@@ -12,6 +12,7 @@ from headstart.jobs.job import Context
 from headstart.jobs.sources import Check, MethodChoice, ModelUse, SplitUse
 from headstart.methods.base import Task, method_class
 from headstart.methods.disentangler import Disentangler
+from headstart.models.adapters import adaptable
 from headstart.models.checkpoints import load_source
 from headstart.models.network import Network
 from headstart.models.rescaling import rescale
@@ -72,6 +73,8 @@ def _check_model(use: ModelUse, context: Context) -> None:
         raise InputError(
             f"frozen_stages is {use.frozen_stages}, but {use.model} has {len(network.stages)}."
         )
+    if use.adapts:
+        adaptable(network)
     if use.rescales:
         rescale(network, 1.0)
     for method in use.methods:
