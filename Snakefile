@@ -39,6 +39,7 @@ include: "rules/results.smk"
 
 onstart:
     graph.start()
+    graph.end_well_if_interrupted()
     requests.say_where_it_trains()
 
 

@@ -38,6 +38,27 @@ rule pack:
         STEP
 
 
+rule unlabelled:
+    """Pack images without labels, and find those that show a test image."""
+    input:
+        pack=reads("unlabelled", "pack"),
+    output:
+        directory(WORK / "unlabelled/{job}"),
+    log:
+        LOGS / "unlabelled/{job}.log",
+    benchmark:
+        LOGS / "unlabelled/{job}.tsv"
+    conda:
+        environment
+    threads: study.threads
+    resources:
+        **requests.resources("unlabelled"),
+    params:
+        job=str(JOBS / "unlabelled/{job}.json"),
+    shell:
+        STEP
+
+
 rule split:
     """Choose a task's classes, training subset and scored images."""
     input:

@@ -4,6 +4,7 @@ rule search:
         source=reads("search", "source"),
         pack=reads("search", "pack"),
         split=reads("search", "split"),
+        unlabelled=reads("search", "unlabelled"),
     output:
         directory(WORK / "search/{job}"),
     log:

@@ -34,6 +34,17 @@ def workdir(tmp_path, monkeypatch, digits):
     return folder
 
 
+@pytest.fixture
+def photos(workdir, monkeypatch):
+    """Class folders for a miniature `compare`."""
+    from comparisons import save_digits, shrink  # which imports timm
+
+    shrink(monkeypatch)
+    save_digits(workdir / "my photos/Train", slice(20))
+    save_digits(workdir / "my photos/Test", slice(20, 40))
+    return workdir / "my photos"
+
+
 class Handler(SimpleHTTPRequestHandler):
     """Serves files and ranges of them. A query scripts the replies, and its last word repeats.
 

@@ -59,7 +59,8 @@ def test_an_adapter_resumes_exactly(tmp_path):
     whole, killed, resumed = (source.with_new_head(3, 0) for _ in range(3))
     list(train(whole, images, ADAPTED, 0))
     next(train(killed, images, ADAPTED, 0, snapshot=Snapshot(tmp_path / "saved")))
-    assert (snapshot := Snapshot(tmp_path / "saved")).steps_done == 1
+    snapshot = Snapshot(tmp_path / "saved")
+    assert snapshot.steps_done == 1
     list(train(resumed, images, ADAPTED, 0, snapshot=snapshot))
     torch.testing.assert_close(resumed.state_dict(), whole.state_dict(), rtol=0, atol=0)
 

@@ -8,73 +8,22 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
-import timm
 import torch
 from PIL import Image
-from sklearn.datasets import load_digits
 from typer.testing import CliRunner
 
 import headstart
-from builders import CPU, image_set, network, noise, pack_of, read_fits, run, study
+from builders import noise, pack_of, read_fits, run, study
 from commands import command
+from comparisons import SOURCES, accuracy_of, compare, outcome, save_digits
 from headstart.cli import app
 from headstart.data.splitting import make_split
 from headstart.errors import InputError
 from headstart.export.calibration import calibrated
 from headstart.jobs.data import Split
-from headstart.jobs.records import OUTCOME_FILE, Outcome
-from headstart.search import challenging, clock, frozen_sources, tuning
+from headstart.search import clock
 from headstart.search.heldout import Folds
 from headstart.study.load import load_study
-from headstart.study.recipe import Recipe
-from headstart.training.loop import train
-from headstart.transfer.tail import Stored, Tail, frozen_stages
-
-NAMES = {3: "=three", 5: "fünf <b>", 8: "{8} & $_"}
-SOURCES = "test_resnet.r160_in1k,test_vit.r160_in1k"
-
-
-def save_digits(folder, rows):
-    digits = load_digits()
-    for label, name in NAMES.items():
-        (folder / name).mkdir(parents=True)
-        for index, image in enumerate(digits.images[digits.target == label][rows]):
-            Image.fromarray((15 * image).astype(np.uint8)).resize((20, 16)).save(
-                folder / name / f"{index}.png"
-            )
-
-
-@pytest.fixture
-def photos(workdir, monkeypatch):
-    def random_model(name):
-        torch.manual_seed(0)
-        return timm.create_model(name)
-
-    monkeypatch.setattr("headstart.models.importing._fetch", random_model)
-    monkeypatch.setattr("headstart.search.starting.cores", lambda: 1)
-    monkeypatch.setattr(frozen_sources, "SIZES", (32,))
-    monkeypatch.setattr(challenging, "SIZES", (32,))
-    monkeypatch.setattr(tuning, "EPOCHS", (2,))
-    save_digits(workdir / "my photos/Train", slice(20))
-    save_digits(workdir / "my photos/Test", slice(20, 40))
-    return workdir / "my photos"
-
-
-def compare(*options, data="my photos", fails=False):
-    arguments = ["compare", data, "--sources", SOURCES, "--without-snakemake", *options]
-    result = CliRunner().invoke(app, arguments, catch_exceptions=False)
-    assert bool(result.exit_code) == fails, result.output
-    return result.output if fails else result.stdout
-
-
-def outcome(name="my photos"):
-    paths = Path("results", name, "work").glob(f"*/*/{OUTCOME_FILE}")
-    return Outcome.read(max(paths, key=lambda path: path.stat().st_mtime_ns))
-
-
-def accuracy_of(model, folder):
-    predictions = headstart.load(model).predict(folder)
-    return 100 * np.mean([Path(path).parent.name == label for path, label, _ in predictions])
 
 
 def test_from_a_folder_to_a_model_that_works_elsewhere(photos, monkeypatch):
@@ -96,7 +45,13 @@ def test_from_a_folder_to_a_model_that_works_elsewhere(photos, monkeypatch):
 
     page = Path("results/my photos/report.html").read_text()
     assert "<b>" not in page
-    for part in ("Confusion matrix", "Results by class", "Would more labels pay?", "stray.png"):
+    for part in (
+        "Confusion matrix",
+        "Results by class",
+        "against speed",
+        "labels pay?",
+        "stray.png",
+    ):
         assert part in page
     suspects = pd.read_csv("results/my photos/suspected_mislabels.csv").set_index("path")
     assert suspects.loc["Train/fünf <b>/stray.png"].tolist()[:2] == ["fünf <b>", "'=three"]
@@ -119,30 +74,14 @@ def test_from_a_folder_to_a_model_that_works_elsewhere(photos, monkeypatch):
 
 def test_the_test_images_steer_nothing(photos):
     compare()
-    first = outcome()
+    first, weights = outcome(), Path("results/my photos/model/model.safetensors").read_bytes()
     for path in photos.glob("Test/*/*"):
         Image.open(path).rotate(180).save(path)
     compare()
     second = outcome()
-    assert (second.winner, second.tried, second.suspects) == (
-        first.winner,
-        first.tried,
-        first.suspects,
-    )
+    assert (second.winner, second.suspects) == (first.winner, first.suspects)
+    assert Path("results/my photos/model/model.safetensors").read_bytes() == weights
     assert second.accuracy.value < first.accuracy.value
-
-
-@pytest.mark.parametrize("wins", ["a", "plain fine-tuning", "fine-tuning the last"])
-def test_fine_tuning_wins_only_by_beating_the_probe(photos, monkeypatch, wins):
-    monkeypatch.setattr("headstart.search.heldout.HeldOut.beats", lambda *_: wins != "a")
-    if "last" in wins:
-        monkeypatch.setattr(challenging.Challenger, "baseline", lambda *_: None)
-    monkeypatch.setattr(challenging, "ENOUGH_TO_DROP", 1000)
-    compare()
-    assert outcome().winner.startswith(wins)
-    assert accuracy_of("results/my photos", photos / "Test") == pytest.approx(
-        outcome().accuracy.value
-    )
 
 
 def test_the_study_file_is_the_users_once_they_edit_it(photos):
@@ -217,24 +156,6 @@ def test_a_sample_has_whole_folds_of_the_first_images_of_each_class():
         folds = Folds.of(split, most)
         assert folds.labels.unique(return_counts=True)[1].tolist() == sizes
         assert torch.stack(folds.held_out).sum(0).eq(1).all()
-
-
-@pytest.mark.parametrize(
-    "model", ["test_resnet", "test_efficientnet", "test_convnext", "test_vit3"]
-)
-def test_training_from_stored_activations_equals_training_with_frozen_stages(model):
-
-    source = network(model, 32).place(CPU, torch.float32).frozen()
-    images, recipe = (
-        image_set([noise(32, 32, seed) for seed in range(6)], 32),
-        Recipe(epochs=2, flip=False, shift=0),
-    )
-    tail, slow = (network.with_new_head(3, 0) for network in (Tail(source), source))
-    list(train(tail, Stored.of(source, images), recipe, 0))
-    quick = tail.within(source)
-    list(train(slow, images, recipe.model_copy(update={"frozen_stages": frozen_stages(source)}), 0))
-    torch.testing.assert_close(quick.state_dict(), slow.state_dict(), rtol=1e-3, atol=1e-5)
-    assert not torch.equal(quick.head.weight, source.with_new_head(3, 0).head.weight)
 
 
 def test_calibration_finds_the_scale_that_drew_the_labels():

@@ -19,6 +19,7 @@ def test_each_rule_passes_all_that_its_kind_of_job_reads(workdir):
     content["figures"] = {"fig4": {"kind": "embedding", "experiments": "main"}}
     content["figures"]["models"] = content["figures"]["fig4"] | {"fine_tuned": "tred-"}
     compared = study() | {"compare": {"target": "high", "sources": "resnet18.tv_in1k"}}
+    compared["compare"]["unlabelled"] = "digits.npz"
     steps = set()
     for each in (content | {"export": {"experiment": "main"}}, compared):
         plan = plan_of(each)

@@ -15,6 +15,7 @@ import pytest
 import torch
 
 from builders import METHODS, plan_of, run, study
+from comparisons import train_briefly
 from headstart.data.packed import read_pack
 from headstart.data.splitting import SPLIT_FILE, Split
 from headstart.jobs.records import (
@@ -25,7 +26,6 @@ from headstart.jobs.records import (
     SourceTaskScores,
 )
 from headstart.models.checkpoints import load_tensors
-from headstart.search import tuning
 from headstart.study.card import WEIGHTS_FILE
 from headstart.study.declarations import declaration
 
@@ -92,8 +92,8 @@ def test_numbers_change_only_with_a_version(workdir, digits, monkeypatch):
         "model",
     )
 
-    # With one short kind of fine-tuning and time for all, a search depends on no timing.
-    monkeypatch.setattr(tuning, "EPOCHS", (1,))
+    # With short fine-tuning and time for all, a search depends on no timing.
+    train_briefly(monkeypatch)
     monkeypatch.setattr("headstart.transfer.target.precision", lambda *_: torch.float32)
     [weights] = Path("results/mini/work/pretrain").glob("*/epoch-0.safetensors")
     compared = study() | {"name": "compared", "experiments": {}}

@@ -118,6 +118,7 @@ def _require_possible(study: "Study") -> None:
 def _run(path: Path, arguments: list[str], without_snakemake: bool) -> None:
     from headstart.jobs.plan import Plan
     from headstart.jobs.starting import closing_lines, findings
+    from headstart.search.stopping import end_with_first_model, stopped
     from headstart.step import run_in_turn
     from headstart.storage import write_text
     from headstart.study.load import load_study
@@ -125,8 +126,14 @@ def _run(path: Path, arguments: list[str], without_snakemake: bool) -> None:
     study = load_study([path])
     _require_possible(study)
     if without_snakemake:
-        run_in_turn(planned := Plan(study).for_targets(arguments), arguments)
-        print(closing_lines(planned))
+        planned = Plan(study).for_targets(arguments)
+        try:
+            run_in_turn(planned, arguments)
+            print(closing_lines(planned))
+        except KeyboardInterrupt:
+            if not (ending := stopped(planned)):
+                raise
+            end_with_first_model(ending)
         return
     if arguments in ([], ["--quiet", "all"]) and not (planned := Plan(study)).outdated(
         planned.results
@@ -166,7 +173,13 @@ def compare(
     name: Annotated[str | None, typer.Option(help="Of the study file, and of its results.")] = None,
     sources: Annotated[list[str] | None, typer.Option(help="timm names, with commas.")] = None,
     max_parameters: Annotated[
-        float | None, typer.Option(help="The largest source, in millions.")
+        float | None, typer.Option(help="The most in the whole model, in millions.")
+    ] = None,
+    max_ms: Annotated[
+        float | None, typer.Option(help="The most time to label one image on this machine.")
+    ] = None,
+    unlabelled: Annotated[
+        str | None, typer.Option(help="A folder or zip of more images, to learn from too.")
     ] = None,
     spc: Annotated[str | None, typer.Option(help="Train on only so many images a class.")] = None,
     balance: Annotated[
@@ -199,7 +212,7 @@ def compare(
     columns = dict(path=path_column, label=label_column, split=split_column, group=group_column)  # noqa: C408
     dataset = {"path": str(data), "columns": columns, "skip_unreadable": skip_unreadable}
     settings = {"sources": names, "minutes": minutes, "max_parameters": max_parameters, "spc": spc}
-    settings["balance"] = None if balance else False
+    settings |= {"max_ms": max_ms, "unlabelled": unlabelled, "balance": None if balance else False}
     with _messages():
         content = starting.study_for(
             name or naming.name_for(data), dataset, settings, onnx, threads

@@ -25,6 +25,7 @@ from headstart.jobs.plan import Plan
 from headstart.jobs.results import Result
 from headstart.jobs.workspace import JobId, Workspace, workspace_of
 from headstart.launching import stop
+from headstart.search.stopping import take_over_on_interrupt
 from headstart.study.schema import Study
 from headstart.upkeep import attempts
 
@@ -191,6 +192,13 @@ class Graph:
             starting.start(plan, due, self._forced & self.due.keys())
         except InputError as error:
             stop(error)
+
+    def end_well_if_interrupted(self) -> None:
+        """Only jobs on this machine, and in this Python, can be taken over."""
+        workflow = self._workflow
+        is_here = not (workflow.non_local_exec or workflow.deployment_settings.deployment_method)
+        if self.study.compare and is_here and not self._is_module:
+            take_over_on_interrupt(self.plan)
 
     def report_success(self) -> None:
         print(starting.closing_lines(self.plan))

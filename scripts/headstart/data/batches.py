@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -95,11 +96,23 @@ class ImageSet:
             rows.append(order[np.arange(epoch * each, (epoch + 1) * each) % len(order)])
         return self.table[torch.from_numpy(np.concatenate(rows))]
 
+    def _stretch(self, count: int, seed: int, number: int) -> Tensor:
+        """Cuts shuffled passes over the images into stretches of so many, and returns one."""
+        first, skipped = divmod((number - 1) * count, size := self.epoch_size)
+        passes = [
+            self._epoch(1, seed, each)[np.random.default_rng([seed, each, 1]).permutation(size)]
+            for each in range(first, first + ceil((skipped + count) / size))
+        ]
+        return torch.cat(passes)[skipped : skipped + count]
+
     def augmented(self, recipe: Recipe, seed: int, epoch: int, first: int = 0) -> Iterator[Batch]:
         """An epoch's batches, from the `first` on. They depend on no device and on no other use
         of random numbers."""
         random, recipe = np.random.default_rng([seed, epoch]), recipe.settled(self.preprocessing)
-        table = self._epoch(recipe.repeat, seed, epoch)
+        if recipe.epoch_images:
+            table = self._stretch(recipe.epoch_images, seed, epoch)
+        else:
+            table = self._epoch(recipe.repeat, seed, epoch)
         table = table[torch.from_numpy(random.permutation(count := len(table)))]
         shift = recipe.shift_at(self.size)
         corners = random.integers(-shift, table[:, 1:3].numpy() - self.size + shift, endpoint=True)
@@ -116,7 +129,7 @@ class ImageSet:
 
     def _batch_ends(self, recipe: Recipe) -> list[int]:
         """A last few images join the batch before: alone, they give BatchNorm only noise."""
-        too_few, count = max(1, recipe.batch_size // 4), self.epoch_size * recipe.repeat
+        too_few, count = max(1, recipe.batch_size // 4), int(recipe.shown(self.epoch_size))
         return [*range(recipe.batch_size, count - too_few, recipe.batch_size)]
 
     def batches_in_epoch(self, recipe: Recipe) -> int:

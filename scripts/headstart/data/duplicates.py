@@ -111,6 +111,13 @@ class CopyFinder:
         found = [pair for pair in alone if self._are_copies(pair, in_crowd=False)]
         return [*found, *self._in_crowds(pairs[in_crowd])]
 
+    def possible_copies(self, rows: Rows, matters: Callable[[Pair], bool]) -> list[Pair]:
+        """These show no difference, which within a crowd does not prove them to be copies."""
+        pairs = filter(
+            matters, map(tuple, lookalikes(self.thumbnails.__getitem__, rows)[0].tolist())
+        )
+        return [pair for pair in pairs if self._mismatch(pair) < 1]
+
     def variants(self, rows: Rows, matters: Callable[[Pair], bool]) -> Iterator[Pair]:
         """The same picture, mirrored, turned by right angles, brighter or darker. None is sought
         within a crowd, so what `copies` found in one is passed over."""

@@ -6,20 +6,17 @@ features see something of the classes, and show no sign of harm.
 
 from collections.abc import Iterable, Sequence
 from functools import cache
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from headstart.data.decoding import Pixels, squeezed
+from headstart.data.togetherness import are_told_apart, keeps_the_classes, likeness_of, togetherness
 
 SIDE, PATCH, FILTERS = 48, 5, 16
 CELLS = 4  # along each side of a picture
 DRAWS, CHANCE = 1000, 0.01
-CLEAR = 3.0  # standard errors
-CENTRE_SHARE = 0.8  # of what the whole picture shows of the classes
-FEW_CLASSES = 8
 LEAST_MARGIN = 0.05  # of a picture
 
 
@@ -71,36 +68,12 @@ def features_of(pixels: Pixels, size: int) -> Features:
     )
 
 
-def _likeness(features: np.ndarray) -> np.ndarray:
-    """Between each two different images, after evening out the strongest directions."""
-    scaled = features / (np.sqrt(np.square(features).mean(0)) + 1e-4)
-    rows, strengths, _ = np.linalg.svd(scaled, full_matrices=False)
-    rows *= strengths / np.sqrt(strengths**2 + np.square(strengths).sum() / 10 + 1e-9)
-    rows /= np.linalg.norm(rows, axis=1, keepdims=True) + 1e-9
-    likeness = rows @ rows.T
-    np.fill_diagonal(likeness, 0)
-    return likeness
-
-
-def _togetherness(features: np.ndarray, classes: Sequence[np.ndarray]) -> np.ndarray:
-    """For each class, how much more alike its images are than any two, in standard errors."""
-    likeness = _likeness(features - features.mean(0))
-    usual = likeness.sum() / (len(likeness) * (len(likeness) - 1))
-    pairs = np.array([len(rows) * (len(rows) - 1) for rows in classes])
-    sums = np.array([likeness[np.ix_(rows, rows)].sum() for rows in classes]) - usual * pairs
-    return sums / (np.sqrt(2 * pairs) * likeness.std() + 1e-9)
-
-
-def _overall(scores: np.ndarray) -> float:
-    return float(scores.sum() / np.sqrt(len(scores)))
-
-
 def _has_a_hand(handedness: np.ndarray, classes: Sequence[np.ndarray]) -> bool:
     """Whether the images of a class, or of all classes, face one way more than chance allows. If
     they did not, mirroring some of them at random would change nothing."""
     random, scores = np.random.default_rng(0), []
     for rows in classes:
-        among = _likeness(handedness[rows])
+        among = likeness_of(handedness[rows])
         signs = np.vstack([np.ones(len(rows)), random.choice([-1, 1], (DRAWS, len(rows)))])
         scores.append(((signs @ among) * signs).sum(1) / (np.linalg.norm(among) + 1e-9))
     by_draw = np.sum(scores, 0), np.max(scores, 0)
@@ -118,27 +91,15 @@ class Framing:
         classes = (np.flatnonzero(np.equal(labels, name)) for name in dict.fromkeys(labels))
         self._classes = [rows for rows in classes if len(rows) > 1]
 
-    def _are_told_apart(self, classes: Sequence[np.ndarray], by: float) -> bool:
-        """Without seeing which way the pictures face."""
-        places = np.split(np.arange(sum(map(len, classes))), np.cumsum([*map(len, classes)])[:-1])
-        features = self._features.either_way[np.concatenate(classes)]
-        return _overall(_togetherness(features, places)) > by
-
     def may_flip(self) -> bool:
-        """Two classes that nothing else tells apart may be each other's mirror images. Among many
-        classes some two always look alike, and only a hand that can be seen counts."""
+        """Two classes that nothing else tells apart may be each other's mirror images."""
         classes = self._classes
         if len(classes) < 2 or _has_a_hand(self._features.handedness, classes):
             return False
-        pairs = combinations(classes, 2) if len(classes) <= FEW_CLASSES else ()
-        return self._are_told_apart(classes, CLEAR) and all(
-            self._are_told_apart(pair, CLEAR / 2) for pair in pairs
-        )
+        return are_told_apart(self._features.either_way, classes)
 
     def may_crop(self) -> bool:
         if self._margin < LEAST_MARGIN or len(self._classes) < 2:
             return self._margin < LEAST_MARGIN
-        centre = _togetherness(self._features.centre, self._classes)
-        whole = _togetherness(self._features.whole, self._classes)
-        loses_a_class = (whole > CLEAR + 1.5 * centre.clip(0)).any()
-        return _overall(centre) > max(CLEAR, CENTRE_SHARE * _overall(whole)) and not loses_a_class
+        centre = togetherness(self._features.centre, self._classes)
+        return keeps_the_classes(centre, togetherness(self._features.whole, self._classes))

@@ -22,8 +22,11 @@ class _Joined:
         return np.where((rows < count)[:, None, None, None], first, second)
 
 
-def also_in(pack: PackedImages, other: PackedImages, other_rows: Sequence[int]) -> np.ndarray:
-    """For each image of `pack`: whether it, or another of its unit, is among these rows."""
+def also_in(
+    pack: PackedImages, other: PackedImages, other_rows: Sequence[int], *, in_doubt: bool = False
+) -> np.ndarray:
+    """For each image of `pack`: whether it, or another of its unit, is among these rows.
+    `in_doubt` is the answer for one that cannot be told from a copy."""
     count = len(pack.names)
 
     def picture(row: int, _: int) -> Picture:
@@ -42,6 +45,7 @@ def also_in(pack: PackedImages, other: PackedImages, other_rows: Sequence[int]) 
     units = linked(count + len(other.names), pairs)
     rows = np.concatenate([np.flatnonzero(~np.isin(units[:count], units[theirs])), theirs])
     finder = CopyFinder(_Joined(pack.thumbnails, other.thumbnails), picture)  # type: ignore[arg-type]
-    pairs += [*finder.copies(rows, is_across), *finder.variants(rows, is_across)]
+    copies = finder.possible_copies if in_doubt else finder.copies
+    pairs += [*copies(rows, is_across), *finder.variants(rows, is_across)]
     units = linked(len(units), pairs)
     return np.isin(units[:count], units[theirs])

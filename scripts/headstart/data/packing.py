@@ -15,12 +15,13 @@ from headstart.data.duplicates import equal_pairs, linked
 from headstart.data.framing import Framing
 from headstart.data.ledger import Ledger, contents_of
 from headstart.data.listing import Entry, Listing, list_images
+from headstart.data.lookalikes import Rows
 from headstart.data.official import list_official
 from headstart.data.packed import PACK_FILE, read_pack
 from headstart.data.shuffling import some_of_each
 from headstart.data.sides import of_classes, within_limit
 from headstart.data.spooling import Spool, training_levels
-from headstart.errors import at_key, unreadable_images
+from headstart.errors import at_key
 from headstart.jobs.data import Pack
 from headstart.jobs.job import Context
 from headstart.jobs.records import FINDINGS_FILE
@@ -151,9 +152,7 @@ def write_pack(
     reading = Preprocessing(levels=levels, interpolation=how.interpolation)  # type: ignore[arg-type]
     with Spool(folder, how.short_side, reading) as spool:
         spool.fill(entries, contents, how.threads)
-        if spool.unreadable and not (how.skip_unreadable and spool.entries):
-            advice = "Mend or move them, or set skip_unreadable (in compare, --skip-unreadable)."
-            raise unreadable_images(spool.unreadable, advice)
+        spool.require_readable(how.skip_unreadable)
         copies, units = _links(spool, how.near_duplicates)
         if final_sides:
             spool.entries = final_sides(spool.entries, spool.contents, units.tolist())
@@ -162,11 +161,17 @@ def write_pack(
         if not crop:
             spool.squeeze(how.image_size or how.short_side, how.threads)
         preprocessing = reading.model_copy(update={"crop": crop, "flip": framing.may_flip()})
-        with atomic(folder / PACK_FILE) as path, h5py.File(path, "w", locking=False) as file:
-            file.attrs["preprocessing"] = preprocessing.model_dump_json()
-            file["copies"], file["units"] = copies, units
-            _store(spool, file)
+        store_pack(folder, spool, preprocessing, copies, units)
     return audit(read_pack(folder), spool.unreadable, spool.remarks)
+
+
+def store_pack(
+    folder: Path, spool: Spool, preprocessing: Preprocessing, copies: Rows, units: Rows
+) -> None:
+    with atomic(folder / PACK_FILE) as path, h5py.File(path, "w", locking=False) as file:
+        file.attrs["preprocessing"] = preprocessing.model_dump_json()
+        file["copies"], file["units"] = copies, units
+        _store(spool, file)
 
 
 def _store(spool: Spool, file: h5py.File) -> None:

@@ -28,6 +28,7 @@ from headstart.data.levels import Sample, levels_of, sample_of
 from headstart.data.listing import Entry
 from headstart.data.lookalikes import thumbnail
 from headstart.data.shuffling import some_of_each
+from headstart.errors import unreadable_images
 from headstart.progress import progress
 from headstart.storage import printable, short_hash
 from headstart.study.preprocessing import Levels, Preprocessing
@@ -103,6 +104,11 @@ class Spool(ExitStack):
                 self.remarks[remark].append(printable(entry.name))
         for file in (self.pixels, self._thumbnails, self._pixel_samples):
             file.flush()
+
+    def require_readable(self, may_skip: bool) -> None:
+        if self.unreadable and not (may_skip and self.entries):
+            advice = "Mend or move them, or set skip_unreadable (in compare, --skip-unreadable)."
+            raise unreadable_images(self.unreadable, advice)
 
     @property
     def thumbnails(self) -> np.ndarray:

@@ -25,10 +25,19 @@ BINS = 10
 COMPARED_ON = 2  # images
 
 
-def _tested(classifier: Classifier, images: ImageSet) -> Evaluation:
-    batches = images.centred_for(classifier.largest_size, "testing")
-    logits = torch.cat([classifier(batch.images) for batch in batches]).cpu()
-    return Evaluation(logits, images.labels, images.class_weights)
+Part = tuple[Classifier, list[int]]  # a model of some of another's members, and their places
+
+
+def scored(
+    classifier: Classifier, images: ImageSet, parts: Sequence[Part] = ()
+) -> list[Evaluation]:
+    """Returns its result and those of its parts, for which its networks need not run again."""
+    models, logits = [(classifier, [*range(len(classifier.members))]), *parts], []
+    for batch in images.centred_for(classifier.largest_size, "testing"):
+        features = [member(batch.images) for member in classifier.members]
+        logits.append([model.from_features([features[p] for p in its]) for model, its in models])
+    by_model = (torch.cat(each).cpu() for each in zip(*logits, strict=True))
+    return [Evaluation(each, images.labels, images.class_weights) for each in by_model]
 
 
 def _units(target: Target, rows: list[int] | None = None) -> np.ndarray:
@@ -110,11 +119,7 @@ def calibration_error(result: Evaluation) -> float:
     return 100 * float(gaps.abs().sum() / result.weights.sum())
 
 
-def save_and_test(
-    classifier: Classifier, target: Target, recipe: Recipe, folder: Path
-) -> tuple[Evaluation, float | None]:
-    """Tests the model as it loads from its files. If a method made the trained network compute
-    something that those do not hold, that network's accuracy is returned too."""
+def save_model(classifier: Classifier, target: Target, recipe: Recipe, folder: Path) -> ModelCard:
     flip = recipe.settled(target.pack.preprocessing).flip
     card = ModelCard(
         classes=target.split.classes,
@@ -125,6 +130,19 @@ def save_and_test(
         members=[member.card for member in classifier.members if isinstance(member, Member)],
     )
     classifier.save(folder, card)
+    return card
+
+
+def save_and_test(
+    classifier: Classifier,
+    target: Target,
+    recipe: Recipe,
+    folder: Path,
+    parts: Sequence[Classifier] = (),
+) -> tuple[list[Evaluation], float | None]:
+    """Tests the model as it loads from its files, and these parts of it. If a method made the
+    trained network compute something that the files do not hold, its accuracy is returned too."""
+    card = save_model(classifier, target, recipe, folder)
     try:
         saved = Classifier.load(folder, card).place(target.device, target.precision)
     except RuntimeError:
@@ -133,8 +151,9 @@ def save_and_test(
         ) from None
     some = next(target.train.centred(COMPARED_ON)).images
     is_same = torch.allclose(saved(some), classifier(some), rtol=1e-3, atol=1e-3, equal_nan=True)
-    unsaved = None if is_same else _tested(classifier, target.scored).weighted_accuracy
-    return _tested(saved, target.scored), unsaved
+    unsaved = None if is_same else scored(classifier, target.scored)[0].weighted_accuracy
+    placed = [(part, [*map(classifier.networks.index, part.networks)]) for part in parts]
+    return scored(saved, target.scored, placed), unsaved
 
 
 def keep_outcome(target: Target, result: Evaluation, folder: Path, **about: Any) -> None:

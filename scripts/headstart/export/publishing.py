@@ -25,8 +25,13 @@ def findings(outcome: Outcome) -> list[str]:
         f"{accuracy.value:.1f}% (95% interval {accuracy.low:.1f} to {accuracy.high:.1f}, from "
         f"{images})"
     )
+    cost = "".join(
+        f" It has {model.parameters / 1e6:.1f} million parameters, and takes "
+        f"{model.milliseconds:.0f} ms for an image here."
+        for model in outcome.tested[:1]
+    )
     lines = [
-        f"Winner: {outcome.winner}.",
+        f"Winner: {outcome.winner}.{cost}",
         f"Accuracy to expect, averaged by class: {expected}. Over all images: "
         f"{outcome.accuracy.value:.1f}%."
         if outcome.class_average
@@ -40,7 +45,7 @@ def findings(outcome: Outcome) -> list[str]:
             f"{gain.high:+.1f}), which is {word}."
         )
     elif outcome.by_spc:
-        lines.append("Gain over plain fine-tuning: not measured, since that needs more minutes.")
+        lines.append("Gain over plain fine-tuning: not measured, since the search left it out.")
     return lines
 
 
@@ -85,7 +90,8 @@ An image classifier, made by headstart from {outcome.n_train:,} training images.
 
 {results}
 
-Its confidences are calibrated on held-out folds. On the {outcome.scored_on} images they were \
+Its confidences are scaled from held-out training images. On the {outcome.scored_on} images \
+they were \
 {outcome.calibration_error:.1f} points from its accuracy, on average. All of this holds only for \
 images like those: any other image still gets one of these classes.
 
@@ -131,7 +137,7 @@ def _export_onnx(job: Publish, context: Context, card: ModelCard, folder: Path) 
 
 def publish(job: Publish, context: Context) -> None:
     workspace = context.workspace
-    made, folder = workspace.folder(job.made_by), workspace.model
+    made, folder = workspace.folder(job.made_by), job.folder(workspace)
     card, outcome = ModelCard.read(made / MODEL_FILE), Outcome.read(made / OUTCOME_FILE)
     with replacing(folder) as new:
         write_text(new / MODEL_FILE, (made / MODEL_FILE).read_text(encoding="utf-8"))
@@ -141,5 +147,13 @@ def publish(job: Publish, context: Context) -> None:
         )  # safetensors lets only its owner read
         gap = _export_onnx(job, context, card, new) if job.onnx else None
         write_text(new / README_FILE, model_card(workspace.results.name, card, outcome, gap))
-    places = [f"Report: {workspace.results / 'report.html'}", f"Model: {folder}"]
-    write_text(workspace.summary, "\n".join([*findings(outcome), *cautions(outcome), *places, ""]))
+    if job.keeps_earlier:
+        kept = [f"The earlier model was not replaced, and is still in {workspace.model}."]
+    else:
+        kept = []
+        shutil.rmtree(workspace.first_model, ignore_errors=True)
+    places = [*kept, f"Report: {workspace.results / 'report.html'}", f"Model: {folder}"]
+    write_text(
+        workspace.summary,
+        "\n".join([*outcome.notes, *findings(outcome), *cautions(outcome), *places, ""]),
+    )

@@ -35,7 +35,7 @@ def refit(job: Refit, context: Context, folder: Path) -> None:
     calibration = calibrated(logits, labels, weights)
     network = fitter.network(final.model_copy(update={"curves": False}), folder / "final").network
     weight, bias = calibration.scale * network.head.weight, calibration.of(network.head.bias)
-    result, unsaved_accuracy = save_and_test(
+    [result], unsaved_accuracy = save_and_test(
         Classifier([Member(network)], weight, bias), target, final.recipe, folder
     )
 

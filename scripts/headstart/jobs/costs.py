@@ -72,7 +72,7 @@ def model_size(model: str) -> ModelSize:
 
 
 def _steps(images: float, recipe: Recipe) -> int:
-    return ceil(images * recipe.repeat / recipe.batch_size)
+    return ceil(recipe.shown(images) / recipe.batch_size)
 
 
 class Speed:
@@ -101,11 +101,11 @@ class Speed:
     def training(self, method: str, images: float, recipe: Recipe) -> float:
         if not declaration(method).trains:
             return images * self.forward
-        epoch = self.step(method).seconds(_steps(images, recipe), images * recipe.repeat)
+        epoch = self.step(method).seconds(_steps(images, recipe), recipe.shown(images))
         return recipe.epochs * epoch
 
     def disentangling(self, settings: Disentangling, images: float, recipe: Recipe) -> float:
-        in_epoch, shown = _steps(images, recipe), images * recipe.repeat
+        in_epoch, shown = _steps(images, recipe), recipe.shown(images)
         steps = max(settings.min_steps, settings.epochs * in_epoch)
         training = self.disentangling_step(settings.design).seconds(steps, steps * shown / in_epoch)
         return settings.epochs * shown * self.forward + training

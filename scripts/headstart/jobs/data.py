@@ -68,6 +68,25 @@ class Pack(Job):
         )
 
 
+class Unlabelled(Job):
+    step = "unlabelled"
+    runner = "headstart.data.unlabelled:pack_unlabelled"
+    not_fingerprinted = frozenset({"path"})
+
+    path: str
+    content: str
+    pack: JobId  # of the labelled images
+    most: int
+    skip_unreadable: bool = False
+
+    def reads(self) -> Inputs:
+        return {"pack": [self.pack]}
+
+    def cost(self, costs: "Costs") -> Cost:
+        size = costs.pack(self.pack)
+        return Cost(self.most * size.seconds_each, self.most * (size.bytes_each + ROW_BYTES))
+
+
 class Split(Job):
     step = "split"
     runner = "headstart.data.splitting:split"

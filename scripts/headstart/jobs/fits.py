@@ -57,8 +57,6 @@ class Fit(Start):
     disentangler: JobId | None = None
     curves: bool = False
     input_size: int | None = None  # of the network, if it differs from that of the crops
-    # Whether only the last blocks train, from stored outputs of the others and so unaugmented.
-    only_tail: bool = False
 
 
 class Transfer(Job):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from headstart.errors import InputError, at_key
-from headstart.jobs.data import Download, Pack, Split
+from headstart.jobs.data import Download, Pack, Split, Unlabelled
 from headstart.jobs.fingerprints import fingerprint_or_last_known, was_known
 from headstart.jobs.fits import (
     Disentangle,
@@ -24,12 +24,13 @@ from headstart.jobs.results import Selected
 from headstart.jobs.sources import MethodChoice, Pretrain, Weights
 from headstart.jobs.workspace import JobId, Workspace
 from headstart.study.catalogue import Counts, RemoteFile, catalogue
-from headstart.study.comparing import Compare
+from headstart.study.comparing import UNLABELLED_EACH_MINUTE, Compare
 from headstart.study.declarations import declaration
 from headstart.study.experiment import Experiment
 from headstart.study.fields import ALL
 from headstart.study.inputs import BUILT_IN_SIZE, NONE, is_built_in
 from headstart.study.labels import Columns
+from headstart.study.naming import part_within
 from headstart.study.recipe import BATCHING, Recipe, short_side
 from headstart.study.schema import Study
 from headstart.study.variants import Variant
@@ -288,13 +289,22 @@ class Grid:
     def search(self, compare: Compare) -> Search:
         pack = self._pack(compare.target, Recipe(image_size=compare.image_size, crop=compare.crop))
         split = Split(dataset=compare.target, pack=pack, spc=compare.spc, seed=0, score_on="test")
+        unlabelled = None
+        if compare.unlabelled:
+            dataset = self.study.dataset(compare.target)
+            require_apart(compare.unlabelled, dataset.path)
+            unlabelled = Unlabelled(
+                **self._local("compare.unlabelled", compare.unlabelled),
+                pack=pack,
+                most=round(UNLABELLED_EACH_MINUTE * compare.minutes),
+                skip_unreadable=dataset.skip_unreadable,
+            )
         job = Search(
             sources={name: self.source(name, 0).id for name in compare.sources},
             pack=pack,
             split=self.add(split).id,
-            **compare.model_dump(
-                include={"spc", "image_size", "minutes", "max_parameters", "balance", "flip"}
-            ),
+            unlabelled=self.add(unlabelled).id if unlabelled else None,
+            **compare.model_dump(include=Search.model_fields.keys() - {"sources", "unlabelled"}),
         )
         return self.add(job)
 
@@ -343,6 +353,19 @@ class Grid:
 def require_outside(key: str, path: str, workspace: Workspace) -> None:
     if workspace.results.resolve().is_relative_to(Path(path).expanduser().resolve()):
         raise InputError(f"{key}: the results would be written into {path}. Run from outside it.")
+
+
+def require_apart(unlabelled: str, data: str | None) -> None:
+    """A folder directly in the labelled one would be read as a class too."""
+    folder = Path(unlabelled).expanduser().resolve()
+    is_part = part_within(folder.name)
+    if (
+        data
+        and folder.is_dir()
+        and folder.parent == Path(data).expanduser().resolve()
+        and not is_part
+    ):
+        raise InputError(f"unlabelled: {unlabelled} lies among the classes of {data}. Move it out.")
 
 
 def method_choice(variant: Variant, method: str) -> MethodChoice:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from headstart.jobs.records import DRAFT_FILE
 from headstart.storage import write_text
 from headstart.study.card import MODEL_FILE, ONNX_FILE, WEIGHTS_FILE
 
@@ -13,7 +14,7 @@ OUTDATED = (
     "This model is from an earlier run. Its study or its images have changed since, and no later "
     "run has finished a model to replace it."
 )
-_OURS = (MODEL_FILE, WEIGHTS_FILE, ONNX_FILE, README_FILE, OUTDATED_FILE)
+_OURS = (MODEL_FILE, WEIGHTS_FILE, ONNX_FILE, README_FILE, OUTDATED_FILE, DRAFT_FILE)
 
 
 def _beside(folder: Path, state: str) -> Path:

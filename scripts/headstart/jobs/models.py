@@ -12,13 +12,13 @@ from headstart.study.recipe import AUTO, Recipe, Switch
 if TYPE_CHECKING:
     from headstart.jobs.costs import Costs
 
-SEARCH_MEGABYTES = 6000
+SEARCH_MEGABYTES = 4000
 
 
 class Search(Job):
     step = "search"
     runner = "headstart.search.searching:search"
-    version = (2, TRAINING_VERSION)
+    version = (3, TRAINING_VERSION)
     trains = True
     made_in = "store"
 
@@ -29,11 +29,15 @@ class Search(Job):
     image_size: int
     minutes: float
     max_parameters: float | None = None
+    max_ms: float | None = None
+    unlabelled: JobId | None = None
+    draft: str = ""  # if it only tests the first model of a search that was stopped
     balance: bool = True
     flip: Switch = AUTO
 
     def reads(self) -> Inputs:
-        return {"source": [*self.sources.values()], "pack": [self.pack], "split": [self.split]}
+        images: Inputs = {"pack": [self.pack], "split": [self.split]}
+        return {"source": [*self.sources.values()], **images, "unlabelled": [self.unlabelled]}
 
     def cost(self, costs: "Costs") -> Cost:
         seconds = 60 * self.minutes - OTHER_STEPS_SECONDS

@@ -20,6 +20,7 @@ from headstart.jobs.results import (
 from headstart.jobs.sources import Weights
 from headstart.jobs.workspace import JobId
 from headstart.storage import digest, file_sha256
+from headstart.study.comparing import Stopped
 from headstart.study.declarations import declaration
 from headstart.study.outputs import Figure, Output, Table
 
@@ -112,6 +113,7 @@ class Outputs:
             made_by=made[0],
             pack=made[1],
             onnx=onnx,
+            keeps_earlier=isinstance(study.compare, Stopped) and study.compare.keeps_earlier,
         )
         return self._grid.add(job)
 

@@ -128,7 +128,29 @@ class SourceTaskScores(Record):
     positive: float
 
 
-OUTCOME_FILE = "outcome.json"
+USABLE_FILE = "usable.json"
+
+
+class Usable(Record):
+    """These are the unlabelled images that may be learnt from, in a random order."""
+
+    listed: int
+    unreadable: int
+    like_tests: int
+    rows: list[int]
+
+    def in_words(self) -> str:
+        left_out = {
+            "as test images or their copies": self.like_tests,
+            "as unreadable": self.unreadable,
+            "for time": self.listed - len(self.rows) - self.like_tests - self.unreadable,
+        }
+        causes = ", ".join(f"{count:,} {cause}" for cause, count in left_out.items() if count)
+        ending = f" Left out: {causes}." * bool(causes)
+        return f"Unlabelled images: {len(self.rows):,} of {self.listed:,} can be used.{ending}"
+
+
+OUTCOME_FILE, DRAFT_FILE = "outcome.json", "draft.json"
 
 
 class Estimate(Settings):
@@ -144,6 +166,7 @@ class Tried(Settings):
     accuracy: float | None = None  # on held-out training images
     images: int
     remark: str = ""
+    milliseconds: float | None = None  # to label one image
 
 
 class Mistake(Settings):
@@ -153,12 +176,43 @@ class Mistake(Settings):
     confidence: float
 
 
-class Outcome(Record):
-    """An outcome says how an exported model was chosen, and how it then did."""
+class Tested(Settings):
+    """This is a search's winner, or one of its parts alone, on the test images."""
+
+    what: str
+    accuracy: Estimate
+    milliseconds: float
+    parameters: int
+
+
+class Chosen(Record):
+    """This says how a model was chosen, from the training images alone."""
 
     winner: str
-    cell: dict[str, str] = Field(default={})  # the columns of fits.csv that name an experiment's
     tried: list[Tried]
+    suspects: list[Mistake] = Field(default=[])  # training images that may be mislabelled
+    by_spc: list[tuple[float, float]] = Field(default=[])
+    last_rise: Estimate | None = None  # of that curve, over its highest point before
+    notes: list[str] = Field(default=[])
+    experiments: dict[str, Any] = Field(default={})  # which train a search's networks again
+
+
+class Draft(Record):
+    """A draft lies beside the first model of a search that has not ended."""
+
+    search: str
+    sources: str
+    method: str
+    cv_accuracy: float | None = None
+    seconds: float
+    milliseconds: float
+    chosen: Chosen
+
+
+class Outcome(Chosen):
+    """An outcome adds how the exported model then did."""
+
+    cell: dict[str, str] = Field(default={})  # the columns of fits.csv that name an experiment's
     classes: list[str]
     n_train: int
     scored_on: str
@@ -172,6 +226,4 @@ class Outcome(Record):
     labels: list[int]
     predicted: list[int]
     mistakes: list[Mistake]
-    suspects: list[Mistake]  # training images that may be mislabelled
-    by_spc: list[tuple[float, float]] = Field(default=[])
-    last_rise: Estimate | None = None  # of that curve, over its highest point before
+    tested: list[Tested] = Field(default=[])  # the winner first

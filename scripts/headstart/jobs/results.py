@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from headstart.jobs.costs import Costs
 
 DRAWING_SECONDS = 1.5
+WINNER_FILE = "winner.yaml"
 SUSPECTS_FILE = "suspected_mislabels.csv"
 
 
@@ -159,6 +160,10 @@ class Publish(Result):
     made_by: JobId
     pack: JobId
     onnx: bool
+    keeps_earlier: bool = False
+
+    def folder(self, workspace: Workspace) -> Path:
+        return workspace.first_model if self.keeps_earlier else workspace.model
 
     def reads(self) -> Inputs:
         return {"model": [self.made_by], "packs": [self.pack if self.onnx else None]}
@@ -169,7 +174,7 @@ class Publish(Result):
 
     def is_current(self, workspace: Workspace) -> bool:
         names = [WEIGHTS_FILE, MODEL_FILE, README_FILE, *[ONNX_FILE] * self.onnx]
-        is_whole = all((workspace.model / name).exists() for name in names)
+        is_whole = all((self.folder(workspace) / name).exists() for name in names)
         return is_whole and super().is_current(workspace)
 
 
@@ -196,4 +201,5 @@ class Report(Result):
 
     def files(self, workspace: Workspace) -> list[Path]:
         names = ["report.html", *[SUSPECTS_FILE] * bool(self.model)]
+        names += [WINNER_FILE] * bool(self.study.get("compare"))
         return [workspace.results / name for name in names]

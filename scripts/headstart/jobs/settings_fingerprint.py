@@ -20,7 +20,7 @@ FIRST_DEFAULTS: dict[str, dict[str, object]] = {
         **{"rescale": None, "repeat": 1, "image_size": None, "resize": None, "shift": None},
         **{"flip": "auto", "crop": "auto", "balance": True, "precision": "auto"},
         **{"adapter_rank": 0, "label_smoothing": 0, "crop_scale": 1, "colour": 0},
-        **{"turns": False, "tilt": 0},
+        **{"turns": False, "tilt": 0, "epoch_images": None},
     },
     "Disentangling": {
         **{"design": "spatial-gate", "lambda_di": 0.1, "lambda_re": 1, "lambda_ce": 1},

@@ -74,6 +74,10 @@ class Workspace(Settings):
         return self.results / "model"
 
     @property
+    def first_model(self) -> Path:
+        return self.results / "first-model"
+
+    @property
     def summary(self) -> Path:
         return self.results / "summary.txt"
 

@@ -36,7 +36,7 @@ class _Adapted:
         return self.adapter.added_to(self._parameters["weight"])
 
 
-class _Linear(_Adapted, nn.Linear):  # type: ignore[misc]
+class _Linear(_Adapted, nn.Linear):  # type: ignore[misc, override]
     def forward(self, input: Tensor) -> Tensor:
         """It never forms W + BA, whose gradient would cost as much as that of W."""
         rows = input.reshape(-1, self.in_features)
@@ -45,7 +45,7 @@ class _Linear(_Adapted, nn.Linear):  # type: ignore[misc]
         return output.view(*input.shape[:-1], -1)
 
 
-class _Convolution(_Adapted, nn.Conv2d):  # type: ignore[misc]
+class _Convolution(_Adapted, nn.Conv2d):  # type: ignore[override]
     pass
 
 
@@ -102,4 +102,5 @@ def merge_adapters(network: Network) -> None:
         layer.__class__ = nn.Linear if isinstance(layer, nn.Linear) else nn.Conv2d
         layer.weight.copy_(merged)
         del vars(layer)["adapter"]
-    del network.added["adapters"]
+    if "adapters" in network.added:
+        del network.added["adapters"]

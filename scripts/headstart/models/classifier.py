@@ -10,22 +10,44 @@ from torch import Tensor, nn
 
 from headstart.models.checkpoints import load_tensors, save_tensors
 from headstart.models.network import Network, without_initialising
-from headstart.study.card import MODEL_FILE, POOLED, WEIGHTS_FILE, MemberCard, ModelCard
+from headstart.study.card import (
+    MODEL_FILE,
+    POOLED,
+    TURNED,
+    WEIGHTS_FILE,
+    MemberCard,
+    ModelCard,
+    View,
+)
 
 _KEPT = re.compile(r"weight|bias|members\.\d+\.network\.backbone\.")
 
 
 class Member(nn.Module):
-    def __init__(self, network: Network, taps: Sequence[str] = (POOLED,)) -> None:
+    def __init__(
+        self, network: Network, taps: Sequence[str] = (POOLED,), views: Sequence[View] = ()
+    ) -> None:
         super().__init__()
-        self.network, self.taps = network, list(taps)
+        self.network, self.taps, self.views = network, list(taps), list(views)
 
     @property
     def card(self) -> MemberCard:
-        return MemberCard(source=self.network.card, taps=self.taps)
+        return MemberCard(source=self.network.card, taps=self.taps, views=self.views)
+
+    @property
+    def size(self) -> int:
+        return sum(parameter.numel() for parameter in self.network.backbone.parameters())
+
+    def tapped(self, images: Tensor) -> list[Tensor]:
+        others = [
+            (images.transpose(2, 3).flip(2) if view == TURNED else images.flip(3))
+            for view in self.views
+        ]
+        seen = [self.network.tapped(each, self.taps) for each in (images, *others)]
+        return [torch.stack(tap).mean(0) if others else tap[0] for tap in zip(*seen, strict=True)]
 
     def forward(self, images: Tensor) -> Tensor:
-        return torch.cat(self.network.tapped(images, self.taps), 1)
+        return torch.cat(self.tapped(images), 1)
 
 
 class Classifier(nn.Module):
@@ -40,18 +62,31 @@ class Classifier(nn.Module):
         self.requires_grad_(False).eval()
 
     def forward(self, images: Tensor) -> Tensor:
-        return torch.cat([member(images) for member in self.members], 1) @ self.weight.T + self.bias
+        return self.from_features([member(images) for member in self.members])
+
+    def from_features(self, by_member: list[Tensor]) -> Tensor:
+        return torch.cat(by_member, 1) @ self.weight.T + self.bias
+
+    @property
+    def networks(self) -> list[Network]:
+        return [module for module in self.modules() if isinstance(module, Network)]
+
+    def holds(self, other: "Classifier") -> bool:
+        return set(other.networks) <= set(self.networks)
+
+    @property
+    def size(self) -> int:
+        """Its number of parameters."""
+        members = (member.size for member in self.members if isinstance(member, Member))
+        return sum(members) + self.weight.numel() + len(self.bias)
 
     @property
     def largest_size(self) -> int:
-        return max(
-            module.card.image_size for module in self.modules() if isinstance(module, Network)
-        )
+        return max(network.card.image_size for network in self.networks)
 
     def place(self, device: torch.device, precision: torch.dtype) -> Self:
-        for module in self.modules():
-            if isinstance(module, Network):
-                module.place(device, precision)
+        for network in self.networks:
+            network.place(device, precision)
         return self.to(device)
 
     def _own_tensors(self) -> dict[str, Tensor]:
@@ -67,7 +102,7 @@ class Classifier(nn.Module):
     def load(cls, folder: Path, card: ModelCard) -> Self:
         state = load_tensors(folder / WEIGHTS_FILE)
         with without_initialising():
-            members = [Member(Network(member.source, 1), member.taps) for member in card.members]
+            members = [Member(Network(m.source, 1), m.taps, m.views) for m in card.members]
         loaded = cls(members, state["weight"], state["bias"])
         heads = {n: t for n, t in loaded.state_dict().items() if ".network.head." in n}
         loaded.load_state_dict(state | heads)

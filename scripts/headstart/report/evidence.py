@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import yaml
 from matplotlib.figure import Figure
 from PIL import Image
 
@@ -17,6 +18,8 @@ from headstart.report.formats import as_csv
 from headstart.report.inline import embedded, picture
 from headstart.report.layout import wrapped
 from headstart.report.sheet import ABSENT, cells_of, interval, signed
+from headstart.report.speed import speed_section
+from headstart.study.fields import ALL
 from headstart.study.outputs import PAGE_WIDTH
 
 MOST_LISTED, MOST_PICTURES, MOST_NAMED, PICTURE_SIDE = 200, 24, 40, 192
@@ -159,6 +162,21 @@ def suspects_csv(made: Path, pack_folder: Path) -> str:
     return as_csv(pd.DataFrame(rows, columns=columns), "%.4f")
 
 
+def winner_study(made: Path, study: dict[str, Any]) -> str:
+    """Returns a study file that trains each network of a search's winner, with several seeds."""
+    compare = study["compare"]
+    shared = {"targets": [compare["target"]], "spc": compare.get("spc", ALL), "seeds": 3}
+    experiments = Outcome.read(made / OUTCOME_FILE).experiments
+    content = {
+        "name": f"{study['name']}-winner",
+        **{
+            key: study[key] for key in study if key in ("datasets", "sources", "data_dir", "device")
+        },
+        "experiments": {name: shared | settings for name, settings in experiments.items()},
+    }
+    return yaml.safe_dump(content, sort_keys=False, allow_unicode=True, default_flow_style=None)
+
+
 def model_section(made: Path, pack_folder: Path, fits: pd.DataFrame) -> dict[str, Any]:
     outcome, pack = Outcome.read(made / OUTCOME_FILE), read_pack(pack_folder)
     classes, labels, predicted = (
@@ -182,6 +200,8 @@ def model_section(made: Path, pack_folder: Path, fits: pd.DataFrame) -> dict[str
         "findings": findings(outcome),
         "cautions": cautions(outcome),
         "tried": cells_of([["Candidate", "Held-out accuracy (%)", "Images", "Remark"], *tried]),
+        "notes": outcome.notes,
+        "speed": speed_section(outcome),
         "calibration_error": f"{outcome.calibration_error:.1f}",
         "confusion": embedded(_confusion_figure(counts, classes)),
         "by_class": cells_of(

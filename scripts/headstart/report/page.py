@@ -18,7 +18,7 @@ from headstart.jobs.records import JOB_FILE, Finished
 from headstart.jobs.results import SUSPECTS_FILE, Report
 from headstart.jobs.workspace import Workspace
 from headstart.report import findings, overview
-from headstart.report.evidence import audit_section, model_section, suspects_csv
+from headstart.report.evidence import audit_section, model_section, suspects_csv, winner_study
 from headstart.report.inline import embedded, saved
 from headstart.report.judgements import VERDICTS_CAPTION, verdict_grid
 from headstart.report.sheet import cells_of
@@ -79,6 +79,8 @@ def draw_report(job: Report, context: Context) -> None:
         made, pack = workspace.folder(job.model.made_by), workspace.folder(job.model.pack)
         model = model_section(made, pack, fits)
         write_text(others[0], suspects_csv(made, pack))
+        if job.study.get("compare"):
+            write_text(others[1], winner_study(made, job.study))
     figures = {name: saved(workspace.results / "figures" / f"{name}.png") for name in job.figures}
     templates = Environment(
         loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined

@@ -10,10 +10,6 @@ from headstart.study.comparing import OTHER_STEPS_SECONDS
 PASSES_SHARE = 0.8
 
 
-class OutOfTime(Exception):
-    pass
-
-
 class Clock:
     def __init__(self, minutes: float, packing_seconds: float) -> None:
         self.minutes, self._spent = minutes, OTHER_STEPS_SECONDS + packing_seconds
@@ -23,10 +19,6 @@ class Clock:
     @property
     def left(self) -> float:
         return self._end - time.monotonic()
-
-    def require(self, seconds: float) -> None:
-        if self.left < seconds:
-            raise OutOfTime
 
     def allows_a_pass(self, seconds: float) -> bool:
         return seconds <= PASSES_SHARE * self.whole

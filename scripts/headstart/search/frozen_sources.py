@@ -1,8 +1,9 @@
 """A frozen source is a network at one image size, with its speed and its features so far."""
 
 import time
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from statistics import median
 
 import torch
 from torch import Tensor
@@ -10,13 +11,13 @@ from torch import Tensor
 from headstart.data.batches import ImageSet
 from headstart.errors import InputError
 from headstart.jobs.workspace import JobId
+from headstart.models.classifier import Member
 from headstart.models.network import Network
-from headstart.search.clock import Clock
-from headstart.study.card import IMPORTED, LAST_MAP, POOLED
+from headstart.study.card import IMPORTED, LAST_MAP, POOLED, View
 from headstart.training.snapshot import Snapshot
 from headstart.transfer.target import Target
 
-SIZES = (224, 168, 112)  # multiples of DINOv2's patch
+SIZES = (224, 196, 168, 140, 112)  # multiples of DINOv2's patch
 TIMED_IMAGES = 4
 
 
@@ -38,55 +39,79 @@ def _taps(network: Network, images: Tensor) -> list[str]:
 
 class FrozenSource:
     def __init__(
-        self, name: str, job: JobId, network: Network, images: ImageSet, snapshot: Snapshot
+        self,
+        name: str,
+        job: JobId,
+        network: Network,
+        images: ImageSet,
+        snapshot: Snapshot | None = None,
+        views: Sequence[View] = (),
     ) -> None:
-        self.name, self.job, self.network = name, job, network
-        self._images, self._snapshot = images, snapshot
+        self.name, self.job, self.network, self.views = name, job, network, views
+        self.size, self._images = network.card.image_size, images
+        self.title = f"{name} at {self.size} px" if self.size in SIZES[1:] else name
         timed = next(images.centred(TIMED_IMAGES if images.device.type == "cpu" else 64)).images
         self.taps = _taps(network, timed)
+        self._member = Member(network, self.taps, views)
         network(timed)  # which sets up the libraries for this shape
         started = time.perf_counter()
-        widths = [tap.cpu().shape[1] for tap in network.tapped(timed, self.taps)]
+        widths = [tap.cpu().shape[1] for tap in self._member.tapped(timed)]
         self._seconds, self._timed = time.perf_counter() - started, len(timed)
+        self.width, self.parameters = sum(widths), self._member.size
         self._features = {
             tap: torch.empty(len(images), w) for tap, w in zip(self.taps, widths, strict=True)
         }
-        self._seen = torch.zeros(len(images), dtype=torch.bool)
-        snapshot.track("features", {**self._features, "seen": self._seen})
-
-    @property
-    def title(self) -> str:
-        size = self.network.card.image_size
-        return f"{self.name} at {size} px" if size in SIZES[1:] else self.name
+        self._seen, self._snapshot = (
+            torch.zeros(len(images), dtype=torch.bool),
+            snapshot or Snapshot(),
+        )
+        self._snapshot.track("features", {**self._features, "seen": self._seen})
 
     @property
     def seconds_each(self) -> float:
+        """For each of many images."""
         return self._seconds / self._timed
 
-    @property
-    def unseen(self) -> int:
-        return int((~self._seen).sum())
+    @cached_property
+    def milliseconds(self) -> float:
+        """For one image alone."""
+        image, times = next(self._images.centred(1)).images, list[float]()
+        while len(times) < 2 or (len(times) < 8 and sum(times) < 0.3):
+            started = time.perf_counter()
+            self._member(image).cpu()
+            times.append(time.perf_counter() - started)
+        return 1000 * median(times[1:])
 
-    def features(self, tap: str, places: Sequence[int] | Tensor) -> Tensor:
+    def unseen(self, places: Tensor) -> int:
+        return int((~self._seen[places]).sum())
+
+    def batches_of(self, images: ImageSet) -> Iterator[dict[str, Tensor]]:
+        for batch in images.centred_for(self.size, self.title):
+            yield self.features_of(batch.images)
+
+    def features_of(self, images: Tensor) -> dict[str, Tensor]:
+        tapped = (tap.cpu().nan_to_num(0.0, 0.0, 0.0) for tap in self._member.tapped(images))
+        return dict(zip(self.taps, tapped, strict=True))
+
+    def features(self, tap: str, places: Tensor) -> Tensor:
         """Returns those of these training images, each of which passes the network once."""
-        places = torch.as_tensor(places)
         missing, done = places[~self._seen[places]], 0
         if len(missing):
-            images, started = self._images[missing.tolist()], time.perf_counter()
-            for batch in images.centred_for(self.network.card.image_size, self.title):
-                self._snapshot.before_step(len(self._seen) - self.unseen, images.device)
-                rows = missing[done : (done := done + len(batch.labels))]
-                for name, values in zip(
-                    self.taps, self.network.tapped(batch.images, self.taps), strict=True
-                ):
-                    self._features[name][rows] = values.cpu().nan_to_num(0.0, 0.0, 0.0)
+            started = time.perf_counter()
+            for batch in self.batches_of(self._images[missing.tolist()]):
+                rows = missing[done : (done := done + len(batch[POOLED]))]
+                for name, values in batch.items():
+                    self._features[name][rows] = values
                 self._seen[rows] = True
+                self._snapshot.before_step(int(self._seen.sum()), self._images.device)
             self._seconds += time.perf_counter() - started
             self._timed += len(missing)
         return self._features[tap][places]
 
 
-def source_at(size: int, name: str, job: JobId, target: Target, snapshot: Snapshot) -> FrozenSource:
+def source_at(
+    size: int, name: str, job: JobId, target: Target, snapshot: Snapshot | None = None
+) -> FrozenSource:
     try:
         network = target.source(job, IMPORTED, size)
     except InputError:  # it takes only its own size
@@ -94,16 +119,5 @@ def source_at(size: int, name: str, job: JobId, target: Target, snapshot: Snapsh
     return FrozenSource(name, job, network, target.train, snapshot)
 
 
-def affordable_source(
-    name: str, job: JobId, target: Target, clock: Clock, folder: Path, save_minutes: float
-) -> tuple[FrozenSource | None, float]:
-    """Returns it at the largest size that leaves time for a pass, and that pass's seconds."""
-    native, seconds = target.card(job).image_size, float("inf")
-    count, timed = len(target.train) + len(target.split.scored.rows), min(native, SIZES[0])
-    for size in sorted({min(native, size) for size in SIZES}, reverse=True):
-        if size in (SIZES[-1], timed) or clock.allows_a_pass(seconds * (size / timed) ** 2):
-            snapshot = Snapshot(folder / f"{Path(job).name}-{size}.snapshot", save_minutes)
-            source, timed = source_at(size, name, job, target, snapshot), size
-            if clock.allows_a_pass(seconds := count * source.seconds_each):
-                return source, seconds
-    return None, seconds
+def sizes_for(native: int) -> list[int]:
+    return sorted({min(native, size) for size in SIZES}, reverse=True)

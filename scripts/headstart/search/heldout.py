@@ -7,6 +7,7 @@ from typing import Self
 
 import torch
 from torch import Tensor
+from torch.nn.functional import cross_entropy
 
 from headstart.data.batches import weights_of
 from headstart.data.shuffling import fold_numbers, shuffled
@@ -14,7 +15,6 @@ from headstart.data.splitting import Split
 from headstart.export.calibration import Calibration, calibrated
 from headstart.jobs.fits import Fold
 from headstart.training.evaluation import Evaluation
-from headstart.transfer.crossvalidation import merit
 
 MOST_FOLDS = 5
 ENOUGH_HELD_OUT = 1500
@@ -32,21 +32,36 @@ class Folds:
     enough: int = ENOUGH_HELD_OUT
 
     @classmethod
-    def of(cls, split: Split, most_images: int | None = None, *, balance: bool = True) -> Self:
-        """A sample takes the first images of each class and, if need be, only some classes."""
+    def of(
+        cls,
+        split: Split,
+        most_images: int | None = None,
+        least_each: int | None = None,
+        *,
+        balance: bool = True,
+    ) -> Self:
+        """A sample takes the first images of each class and, if need be, only some classes.
+        With `least_each` it has every class, and so many images of each that has them."""
         count, labels = len(split.classes), torch.tensor(split.train.labels)
         places = torch.arange(len(labels))
         if most_images is not None and most_images < len(labels):
             rank = places - torch.searchsorted(labels, labels)
-            each = max(LEAST_EACH_CLASS, int(rank.bincount().cumsum(0).le(most_images).sum()))
-            classes = shuffled(count, "sample")[
-                : max(LEAST_EACH_CLASS, most_images // LEAST_EACH_CLASS)
-            ]
+            each = max(
+                least_each or LEAST_EACH_CLASS, int(rank.bincount().cumsum(0).le(most_images).sum())
+            )
+            most_classes = max(LEAST_EACH_CLASS, most_images // LEAST_EACH_CLASS)
+            classes = shuffled(count, "sample")[: count if least_each else most_classes]
             places = places[(rank < each) & torch.isin(labels, torch.tensor(classes))]
         folds = min(MOST_FOLDS, max(2, split.scarcest()[1]))
         numbers = torch.tensor(fold_numbers(split.train.labels, split.units, folds))
         weights = weights_of(labels[places], count) if balance else None
         return cls(places, labels[places], numbers[places], folds, count, weights)
+
+    def judged_by(self, held: Tensor, taken: Tensor) -> "Folds":
+        """Of the images in the mask `taken`, those in `held` become the one fold to judge by."""
+        labels = self.labels[taken]
+        weights = None if self.class_weights is None else weights_of(labels, self.classes)
+        return Folds(self.places[taken], labels, (~held[taken]).long(), 2, self.classes, weights, 1)
 
     @cached_property
     def judged(self) -> list[Fold]:
@@ -97,9 +112,8 @@ class HeldOut:
     def cv_accuracy(self) -> float:
         return self.evaluation.weighted_accuracy
 
-    def by_fold(self, folds: Folds) -> list[Tensor]:
-        sizes = torch.tensor([int(held.sum()) for held in folds.held_out]).cumsum(0)
-        return [part for part in self.logits.tensor_split(sizes.tolist()) if len(part)]
-
-    def beats(self, other: "HeldOut") -> bool:
-        return merit(self) > merit(other)
+    def clearly_beats(self, other: "HeldOut") -> bool:
+        """Says whether its loss on the same images is lower by two standard errors."""
+        losses = [cross_entropy(e.logits, e.labels, reduction="none") for e in (self, other)]
+        gains = losses[1] - losses[0]
+        return bool(gains.mean() > 2 * gains.std() / len(gains) ** 0.5)

@@ -8,10 +8,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from headstart.data.batches import weights_of
-from headstart.models.classifier import Member
+from headstart.data.batches import ImageSet, weights_of
+from headstart.export.calibration import Calibration
 from headstart.search.frozen_sources import FrozenSource
 from headstart.search.heldout import Folds, HeldOut
+from headstart.search.self_training import Lessons, self_trained
 from headstart.study.card import POOLED
 from headstart.training.linear_probe import linear_probe
 from headstart.transfer.crossvalidation import merit
@@ -25,6 +26,19 @@ LEAST_GAIN = 0.05  # of the held-out loss: a smaller one is likely luck
 class Block(NamedTuple):
     source: FrozenSource
     tap: str
+    share: float = 1.0  # its weight, beside those of the other blocks
+
+
+class Fitting(NamedTuple):
+    """This says how a head is fitted."""
+
+    kind: str
+    strength: float
+    calibration: Calibration
+
+
+def sources_of(blocks: Sequence[Block]) -> list[FrozenSource]:
+    return list(dict.fromkeys(block.source for block in blocks))
 
 
 def _standardised(block: Block, places: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -45,12 +59,10 @@ def _class_weights(labels: Tensor, folds: Folds) -> Tensor | None:
     return None if folds.class_weights is None else weights_of(labels, folds.classes)
 
 
-def _targets(labels: Tensor, folds: Folds) -> tuple[Tensor, Tensor, Tensor]:
-    """Returns the centred one-hot labels, their centre, and each image's weight."""
+def _targets(labels: Tensor, folds: Folds) -> tuple[Tensor, Tensor]:
+    """Returns the one-hot labels, and each image's weight."""
     by_class, wanted = _class_weights(labels, folds), one_hot(labels, folds.classes).float()
-    weights = torch.ones(len(labels)) if by_class is None else by_class[labels].float()
-    shares = weights @ wanted / weights.sum()
-    return wanted - shares, shares, weights
+    return wanted, torch.ones(len(labels)) if by_class is None else by_class[labels].float()
 
 
 class Screen:
@@ -66,12 +78,14 @@ class Screen:
         kernel = torch.stack([self._kernels[block] for block in blocks]).mean(0)
 
         def logits_for(held: Tensor) -> Tensor:
-            wanted, shares, weights = _targets(self.folds.labels[~held], self.folds)
+            wanted, weights = _targets(self.folds.labels[~held], self.folds)
             # Centred on the images that it learns from: held-out ones must not move the centre.
             columns, parts = kernel[:, ~held], weights / weights.sum()
             columns -= (columns @ parts)[:, None]
             columns -= parts @ columns[~held]
-            return columns[held] @ _ridge(columns[~held], wanted, strength / weights) + shares
+            shares = parts @ wanted
+            duals = _ridge(columns[~held], wanted - shares, strength / weights)
+            return columns[held] @ duals + shares
 
         return self.folds.cross_validate(logits_for)
 
@@ -116,8 +130,13 @@ def _head(
             features, labels, folds.classes, strength, _class_weights(labels, folds)
         )
         return head.weight.T, head.bias
-    wanted, shares, weights = _targets(labels, folds)
+    return _ridge_head(Lessons(features, *_targets(labels, folds)), strength)
+
+
+def _ridge_head(lessons: Lessons, strength: float) -> tuple[Tensor, Tensor]:
+    features, wanted, weights = lessons
     features = features - (centre := weights @ features / weights.sum())
+    wanted = wanted - (shares := weights @ wanted / weights.sum())
     if len(features) < features.shape[1]:
         weight = features.T @ _ridge(features @ features.T, wanted, strength / weights)
     else:
@@ -135,25 +154,30 @@ class JoinedProbe:
 
     @property
     def sources(self) -> list[FrozenSource]:
-        return list(dict.fromkeys(block.source for block in self.blocks))
+        return sources_of(self.blocks)
 
     @property
-    def members(self) -> list[Member]:
-        return [
-            Member(v.network, [b.tap for b in self.blocks if b.source is v]) for v in self.sources
-        ]
+    def fitting(self) -> Fitting:
+        return Fitting(self.kind, self.strength, self.held_out.calibration)
 
 
 class Joined:
-    """These are blocks side by side, each with the same weight, for all the training images."""
+    """These are blocks side by side, for the folds' images."""
 
     def __init__(self, blocks: list[Block], folds: Folds) -> None:
-        self.blocks, self.folds = blocks, folds
+        self.blocks, self.folds, total = blocks, folds, sum(block.share for block in blocks)
         features, centres, lengths = zip(
             *(_standardised(b, folds.places) for b in blocks), strict=True
         )
-        self._centre, self._length = torch.cat(centres), torch.cat(lengths) * len(blocks) ** 0.5
-        self.features = torch.cat(features, 1).div_(len(blocks) ** 0.5)
+        pairs = zip(centres, blocks, strict=True)
+        scales = torch.cat([torch.full_like(c, (b.share / total) ** 0.5) for c, b in pairs])
+        self._centre, self._length = torch.cat(centres), torch.cat(lengths) / scales
+        self.features = torch.cat(features, 1).mul_(scales)
+
+    def features_of(self, images: ImageSet) -> Tensor:
+        batches = {source: [*source.batches_of(images)] for source in sources_of(self.blocks)}
+        columns = [torch.cat([each[b.tap] for each in batches[b.source]]) for b in self.blocks]
+        return (torch.cat(columns, 1) - self._centre) / self._length
 
     def cross_validated(
         self, kind: str, strength: float, each_class: int | None = None, folds: Folds | None = None
@@ -183,9 +207,13 @@ class Joined:
         probes = [self.cross_validated(kind, each) for kind in kinds for each in STRENGTHS[kind]]
         return max(probes, key=lambda probe: merit(probe.held_out))
 
-    def head(self, probe: JoinedProbe) -> tuple[Tensor, Tensor]:
+    def head(self, fitting: Fitting, unlabelled: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Returns the weights and biases that give calibrated logits from the members' features."""
-        folds, calibration = self.folds, probe.held_out.calibration
-        weight, bias = _head(self.features, folds.labels, folds, probe.kind, probe.strength)
+        folds, (kind, strength, calibration) = self.folds, fitting
+        if unlabelled is None:
+            weight, bias = _head(self.features, folds.labels, folds, kind, strength)
+        else:
+            labelled = Lessons(self.features, *_targets(folds.labels, folds))
+            weight, bias = _ridge_head(self_trained(labelled, unlabelled, strength), strength)
         weight = weight / self._length[:, None]
         return calibration.scale * weight.T, calibration.of(bias - self._centre @ weight)

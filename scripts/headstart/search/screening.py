@@ -1,89 +1,116 @@
-"""A search's first half chooses the sources and layers that its probe is to have."""
+"""A search begins by screening the frozen sources, and by choosing a probe's sources and layers."""
 
 from pathlib import Path
 
 from headstart.errors import InputError
-from headstart.jobs.fits import Start
-from headstart.jobs.job import Context
-from headstart.jobs.models import Search
-from headstart.jobs.records import JOB_FILE, Finished, Tried
-from headstart.search.clock import Clock
-from headstart.search.frozen_sources import FrozenSource, affordable_source
-from headstart.search.heldout import Folds, HeldOut
+from headstart.search.frozen_sources import FrozenSource, sizes_for, source_at
+from headstart.search.heldout import Folds
 from headstart.search.probes import Block, Screen
-from headstart.study.card import IMPORTED, POOLED
-from headstart.study.recipe import Recipe
-from headstart.transfer.fitting import Fitter
+from headstart.search.searcher import SPEED_MARGIN, Searcher
+from headstart.study.card import IMPORTED, POOLED, checkpoint_file
+from headstart.training.snapshot import Snapshot
 
-# Shares of the whole time.
-SCREENING, CHOOSING, KEPT_FOR_BASELINE = 0.2, 0.06, 0.12
+# Shares of the whole time. A probe that is only to find mislabelled images gets the last.
+SCREENING, CHOOSING, PROBE, CHECKING_LABELS = 0.08, 0.03, 0.4, 0.05
 MOST_SCREENED = 1500
+LARGER = 3  # times the parameters
+# Of a small source's held-out loss. On photos of everyday things a large source has far less.
+FAMILIAR_LOSS = 0.6
 
 
-class Searcher:
-    def __init__(self, job: Search, context: Context, folder: Path) -> None:
-        self.job, self.context, self.folder = job, context, folder
-        packed = Finished.read(context.workspace.folder(job.pack) / JOB_FILE)
-        self.clock = Clock(job.minutes, packed.seconds)
-        recipe = Recipe(image_size=job.image_size, flip=job.flip, balance=job.balance)
-        # What all of its fits have in common. Each names its source.
-        shared = {"pack": job.pack, "split": job.split, "seed": 0, "recipe": recipe}
-        self.start = Start.model_validate(shared | {"source": "", "checkpoint": IMPORTED})
-        self.fitter = Fitter(context)
-        self.target = self.fitter.target(self.start)
-        self.tests = len(self.target.split.scored.rows)
-        self.folds = Folds.of(self.target.split, balance=job.balance)
-        self.tried: list[Tried] = []
+class Affordable:
+    """This finds each source's largest size that leaves time for a pass over the images."""
 
-    def note(self, what: str, result: HeldOut | None = None, remark: str = "") -> None:
-        accuracy, images = (result.cv_accuracy, len(result.labels)) if result else (None, 0)
-        self.tried.append(Tried(what=what, accuracy=accuracy, images=images, remark=remark))
-        score = [f"{accuracy:.1f}% of {images:,} held-out images"] if result else []
-        print(f"{what[0].upper()}{what[1:]}: {', '.join([*score, *filter(None, [remark])])}.")
+    def __init__(self, searcher: Searcher) -> None:
+        self._searcher, self._images = searcher, len(searcher.target.train) + searcher.tests
+        self._refused: list[FrozenSource] = []
 
-    def sources(self) -> list[FrozenSource]:
-        sources, quickest, limit = [], float("inf"), self.job.max_parameters
-        for name, weights in self.job.sources.items():
-            source, seconds = affordable_source(
-                name, weights, self.target, self.clock, self.folder, self.context.save_minutes
+    def smallest_first(self) -> list[str]:
+        sources, workspace = self._searcher.job.sources, self._searcher.context.workspace
+        files = {n: checkpoint_file(workspace.folder(job), IMPORTED) for n, job in sources.items()}
+        return sorted(files, key=lambda name: files[name].stat().st_size)
+
+    def _is_in_time(self, seconds_each: float) -> bool:
+        return self._searcher.clock.allows_a_pass(self._images * seconds_each)
+
+    def source(self, name: str) -> FrozenSource | None:
+        searcher, job = self._searcher, self._searcher.job.sources[name]
+        sizes, source = sizes_for(searcher.target.card(job).image_size), None
+        for size in sizes:
+            guess = source.seconds_each * (size / source.size) ** 2 if source else 0
+            if size == sizes[-1] or self._is_in_time(guess):
+                path = searcher.folder / f"{Path(job).name}-{size}.snapshot"
+                snapshot = Snapshot(path, searcher.context.save_minutes)
+                source = source_at(size, name, job, searcher.target, snapshot)
+                if self._is_in_time(source.seconds_each) and searcher.allows([source]):
+                    return source
+                if not searcher.is_small_enough([source]):
+                    break
+        assert source is not None
+        self._refused = [min([source, *self._refused], key=self._hopelessness)]
+        searcher.note(f"a probe on {name}", remark=self._cause(source))
+        return None
+
+    def _hopelessness(self, source: FrozenSource) -> tuple[bool, float]:
+        return not self._searcher.is_small_enough([source]), source.seconds_each
+
+    def _cause(self, source: FrozenSource) -> str:
+        searcher, job = self._searcher, self._searcher.job
+        if not searcher.is_small_enough([source]):
+            return f"over {job.max_parameters:g} million parameters"
+        if not searcher.is_quick_enough([source]):
+            return f"over {job.max_ms:g} ms for an image"
+        return "too slow for the time"
+
+    def refusal(self) -> InputError:
+        searcher, [nearest] = self._searcher, self._refused
+        if not searcher.is_small_enough([nearest]):
+            return InputError(f"every source has {self._cause(nearest)}.")
+        if not searcher.is_quick_enough([nearest]):
+            return InputError(
+                f"max_ms is {searcher.job.max_ms:g}, but even {nearest.title} needs "
+                f"{SPEED_MARGIN * nearest.milliseconds:.1f} ms for an image on this machine."
             )
-            quickest = min(quickest, seconds)
-            if source is None:
-                self.note(f"a probe on {name}", remark="too slow for the time")
-            elif (
-                limit and sum(p.numel() for p in source.network.backbone.parameters()) > limit * 1e6
-            ):
-                self.note(f"a probe on {name}", remark=f"over {limit:g} million parameters")
-            else:
-                sources.append(source)
-        if not sources and self.clock.allows_a_pass(quickest):
-            raise InputError(
-                f"every source that is quick enough has over {limit:g} million parameters."
-            )
-        if not sources:
-            raise self.clock.too_short(quickest, len(self.target.train) + self.tests)
-        return sources
+        return searcher.clock.too_short(self._images * nearest.seconds_each, self._images)
 
-    def screen(self, sources: list[FrozenSource]) -> tuple[list[FrozenSource], list[Block]]:
-        """Returns the sources from best to worst, and the blocks to go on with."""
-        clock, each = self.clock, sum(source.seconds_each for source in sources)
-        most = min(MOST_SCREENED, int(SCREENING * clock.whole / each))
-        sample = Folds.of(self.target.split, most, balance=self.job.balance)
-        screen = Screen(sources, sample)
-        alone = {source: screen.at_best_strength([Block(source, POOLED)])[0] for source in sources}
-        for source, result in alone.items():
-            self.note(f"a probe on {source.title}", result)
-        until = clock.left - CHOOSING * clock.whole
-        spare = until - (CHOOSING + KEPT_FOR_BASELINE) * clock.whole
+
+class Screening:
+    """It tries a probe on each source, on as many images as its share of the time allows."""
+
+    def __init__(self, searcher: Searcher, sources: list[FrozenSource]) -> None:
+        seconds, each = SCREENING * searcher.clock.whole, sum(s.seconds_each for s in sources)
+        self._searcher, self.sample = searcher, searcher.sample(min(MOST_SCREENED, seconds / each))
+        self._screen = Screen(sources, self.sample)
+        self.alone = {s: self._screen.at_best_strength([Block(s, POOLED)])[0] for s in sources}
+        for source, result in self.alone.items():
+            searcher.note(f"a probe on {source.title}", result, sources=[source])
+        self.ranked = sorted(sources, key=lambda source: self.alone[source].cv_loss)
+
+    def finds_images_unfamiliar(self) -> bool:
+        """Where large sources do little better than a small one, none knows such images."""
+        smallest = min(self.ranked, key=lambda source: source.parameters)
+        large = [each for each in self.ranked if each.parameters > LARGER * smallest.parameters]
+        losses = [self.alone[source].cv_loss for source in (*large[:1], smallest)]
+        return bool(large) and losses[0] > FAMILIAR_LOSS * losses[1]
+
+    def probe(self, *, is_exported: bool) -> tuple[list[Block], Folds]:
+        """Returns the blocks to go on with, and the images that they have the time for."""
+        searcher, clock, folds = self._searcher, self._searcher.clock, self._searcher.folds
 
         def seconds(chosen: set[FrozenSource]) -> float:
-            return sum((source.unseen + self.tests) * source.seconds_each for source in chosen)
+            passes = sum(source.unseen(folds.places) * source.seconds_each for source in chosen)
+            return passes + is_exported * searcher.to_test(chosen)
 
-        ranked = sorted(sources, key=lambda source: alone[source].cv_loss)
-        # The best source may take the baseline's time, if it needs it.
-        possible = [source for source in ranked if seconds({source}) <= until]
-        possible = possible or [min(sources, key=lambda source: seconds({source}))]
+        until = clock.left - CHOOSING * clock.whole
+        spare = min(until, (PROBE if is_exported else CHECKING_LABELS) * clock.whole)
+        # The best source may take all the time, if it needs it.
+        possible = [s for s in self.ranked if seconds({s}) <= (until if is_exported else spare)]
+        if not possible and not is_exported:
+            folds, possible = self.sample, self.ranked
+        possible = possible or [min(self.ranked, key=lambda source: seconds({source}))]
         spare = max(spare, seconds({possible[0]}))
-        return ranked, screen.combine(
-            possible, lambda chosen: seconds(chosen) <= spare, lambda: clock.left > until
-        )
+
+        def is_affordable(chosen: set[FrozenSource]) -> bool:
+            return seconds(chosen) <= spare and (searcher.allows(chosen) or not is_exported)
+
+        return self._screen.combine(possible, is_affordable, lambda: clock.left > until), folds

@@ -1,4 +1,4 @@
-"""The search step screens the sources, gives the leaders the time left, and only then tests.
+"""The search step screens the sources, adapts two of them in the time left, and only then tests.
 
 Its choices depend on how fast the machine is, so two searches need not end alike.
 """
@@ -6,66 +6,24 @@ Its choices depend on how fast the machine is, so two searches need not end alik
 from dataclasses import replace
 from pathlib import Path
 
-import torch
-
 from headstart.errors import InputError
-from headstart.export.outcomes import doubted, keep_outcome, paired_gain, save_and_test
 from headstart.jobs.job import Context
 from headstart.jobs.models import Search
-from headstart.jobs.records import Estimate, Mistake
-from headstart.models.classifier import Classifier, Member
-from headstart.search.challenging import Challenger, Final, Tuned
-from headstart.search.clock import Clock
-from headstart.search.heldout import Folds, HeldOut
-from headstart.search.probes import RIDGE, STRENGTHS, Joined, JoinedProbe
-from headstart.search.screening import CHOOSING
+from headstart.search import adapting
+from headstart.search.advice import advice
+from headstart.search.augmenting import changes_in_words, harmless_changes
+from headstart.search.combining import Finalist, combined, head_images, pruned, with_unlabelled
+from headstart.search.ending import draft_of, end, end_with_draft, in_words, save_draft
+from headstart.search.frozen_sources import FrozenSource
+from headstart.search.probes import Block, Joined
+from headstart.search.screening import CHECKING_LABELS, CHOOSING, Affordable, Screening
+from headstart.search.searcher import Searcher
+from headstart.search.tuning import Tuning
 from headstart.study.fields import images_in
-from headstart.training.evaluation import Evaluation, evaluate
-from headstart.transfer.recording import record_fit
 from headstart.transfer.target import Target
 
-SAVING_SECONDS = 4
-
-
-def _classifier(joined: Joined, probe: JoinedProbe, tuned: Tuned | None) -> Classifier:
-    weight, bias = joined.head(probe)
-    if tuned is None:
-        return Classifier(probe.members, weight, bias)
-    member = Member(tuned.final.trained.network)
-    head, alone = member.network.head, tuned.alone
-    tuned_weight, tuned_bias = alone.scale * head.weight.cpu(), alone.of(head.bias.cpu())
-    if (both := tuned.with_probe) is None:
-        return Classifier([member], tuned_weight, tuned_bias)
-    weight = both.scale * torch.cat([weight, tuned_weight], 1)
-    return Classifier([*probe.members, member], weight, both.of(bias + tuned_bias))
-
-
-def _by_spc(joined: Joined, probe: JoinedProbe, clock: Clock, keep: float) -> dict[float, HeldOut]:
-    """Returns the probe's held-out outputs, from fewer images of each class and then from all."""
-    folds, points = joined.folds, {}
-    most = int((~folds.held_out[0]).sum()) / folds.classes
-    for each in (2**power for power in range(20) if 2**power < 0.8 * most):
-        if clock.left > keep:
-            points[float(each)] = joined.cross_validated(probe.kind, probe.strength, each).held_out
-    return points | {round(most, 1): probe.held_out}
-
-
-def _last_rise(curve: list[HeldOut], folds: Folds, target: Target) -> Estimate | None:
-    """It is over the highest point before, since a dip would make noise look like a rise."""
-    *fewer, last = curve
-    if not fewer:
-        return None
-    highest = max(fewer, key=lambda point: point.cv_accuracy)
-    return paired_gain(last.evaluation, highest.evaluation, target, folds.rows_in(target.split))
-
-
-def _suspects(joined: Joined, probe: JoinedProbe, target: Target) -> list[Mistake]:
-    """A large set was judged on only some folds, and gets the quicker kind of probe on all."""
-    folds, held_out = replace(joined.folds, enough=len(target.train)), probe.held_out
-    if len(held_out.labels) < folds.enough:
-        strength = probe.strength if probe.kind == RIDGE else STRENGTHS[RIDGE][-1]
-        held_out = joined.cross_validated(RIDGE, strength, folds=folds).held_out
-    return doubted(held_out.evaluation, folds.rows_in(target.split))
+FIRST_MODEL = 0.015  # of the whole time
+FLAWLESS_IMAGES = 300  # if a probe gets so many held-out images right, and all of them
 
 
 def _require_two_of_each(target: Target, spc: str) -> None:
@@ -88,69 +46,70 @@ def _require_two_of_each(target: Target, spc: str) -> None:
     raise InputError(f"the class '{name}' needs two training images for a comparison, but {cause}.")
 
 
+def _sources(searcher: Searcher) -> list[FrozenSource]:
+    """Saves a first model as soon as it has one source."""
+    affordable, sources = Affordable(searcher), list[FrozenSource]()
+    for source in filter(None, map(affordable.source, affordable.smallest_first())):
+        if not sources:
+            sample = searcher.sample(FIRST_MODEL * searcher.clock.whole / source.seconds_each, 2)
+            joined = Joined([Block(source, tap) for tap in source.taps], sample)
+            first = Finalist.of(joined, joined.best(0))
+            save_draft(searcher, first, draft_of(searcher, first, []))
+        sources.append(source)
+    if not sources:
+        raise affordable.refusal()
+    return sources
+
+
+def _plan(searcher: Searcher, screening: Screening, kept: list[FrozenSource]) -> list[Tuning]:
+    """`kept` are the probe's sources, if it is to be a part of the model."""
+    folds, fold = head_images(searcher, with_probe=bool(kept))
+    template = Tuning(searcher, screening.ranked[0], False, {}, fold, len(folds.labels))
+    before = 0 if kept else CHECKING_LABELS * searcher.clock.whole
+    seconds = searcher.clock.left - before - searcher.to_end(kept)
+    return adapting.plan(template, screening, seconds, kept)
+
+
 def search(job: Search, context: Context, folder: Path) -> None:
-    searcher = Challenger(job, context, folder)
-    target, clock, folds = searcher.target, searcher.clock, searcher.folds
-    _require_two_of_each(target, job.spc)
-    ranked, blocks = searcher.screen(searcher.sources())
-    joined = Joined(blocks, folds)
-    probe = joined.best(CHOOSING * clock.whole)
-    sources = " + ".join(source.title for source in probe.sources)
-    winner = f"a {probe.kind} probe on {sources}"
-    searcher.note(winner, probe.held_out, f"from {len(blocks)} layer{'s' * (len(blocks) > 1)}")
-    probe_seconds = clock.whole - clock.left
-    suspects = _suspects(joined, probe, target)
-    if suspects:
-        print(f"Training images that may be mislabelled: {len(suspects)}. The report shows them.")
+    searcher = Searcher(job, context, folder)
+    if job.draft:
+        return end_with_draft(searcher, context.workspace.first_model)
+    _require_two_of_each(searcher.target, job.spc)
+    screening = Screening(searcher, _sources(searcher))
+    planned = _plan(searcher, screening, []) if screening.finds_images_unfamiliar() else []
+    keeps_probe = not planned
 
-    keep = SAVING_SECONDS + searcher.tests * sum(source.seconds_each for source in probe.sources)
-    by_spc = _by_spc(joined, probe, clock, keep)
-    baseline = searcher.baseline(ranked, keep)
-    keep += searcher.tests * baseline.tuning.source.seconds_each if baseline else 0
-    tuned = searcher.tune(ranked, probe, keep, baseline)
-    method, held_out = "probe", probe.held_out
-    if tuned:
-        tuning = tuned.final.tuning
-        winner = tuning.title + (f", added to {winner}" if tuned.with_probe else "")
-        sources = " + ".join([tuning.source.title, *([sources] if tuned.with_probe else [])])
-        method, held_out = tuning.method, tuned.held_out
+    joined = Joined(*screening.probe(is_exported=keeps_probe))
+    best = joined.best(CHOOSING * searcher.clock.whole)
+    finalist = probe = Finalist.of(joined, best)
+    layers = f"{best.kind}, from {len(joined.blocks)} layer{'s' * (len(joined.blocks) > 1)}"
+    searcher.note(in_words(probe.sources, []), best.held_out, layers, probe.sources)
+    advised, kept = advice(searcher, joined, best), probe.sources * keeps_probe
+    if keeps_probe:
+        save_draft(searcher, probe, draft_of(searcher, probe, [], **advised))
+        if best.held_out.evaluation.right.all() and len(best.held_out.labels) >= FLAWLESS_IMAGES:
+            searcher.note("fine-tuning", remark="not tried, since nothing could beat the probe")
+        else:
+            planned = _plan(searcher, screening, kept)
 
-    def record(file: str, result: Evaluation, final: Final | None, **names: str) -> None:
-        record_fit(
-            folder / f"fit-{file}.json",
-            folder / f"fit-{file}.csv",
-            target,
-            result,
-            final.tuning.fit().recipe if final else None,
-            names=names,
-            cv_accuracy=held_out.cv_accuracy if file == "winner" else None,
-            seconds=round(final.trained.seconds if final else probe_seconds, 2),
-        )
+    tuned, (folds, _) = list[adapting.Tuned](), head_images(searcher, with_probe=keeps_probe)
+    if planned:
+        quickest = min(screening.ranked, key=lambda source: source.parameters)
+        changes = harmless_changes(quickest, searcher.target.train)
+        searcher.notes.append(changes_in_words(changes))
+        planned = [replace(tuning, changes=changes) for tuning in planned]
+    for each in adapting.train(searcher, planned, kept):
+        tuned.append(each)
+        finalist = combined(searcher, probe, keeps_probe, [t.source for t in tuned], folds)
+        if len(tuned) < len(planned):
+            save_draft(searcher, finalist, draft_of(searcher, finalist, tuned, **advised))
+    if tuned and finalist.held_out:
+        searcher.note(in_words(finalist.sources, tuned), finalist.held_out, "", finalist.sources)
+    elif not tuned and not keeps_probe:  # the machine has slowed down so much
+        return end_with_draft(searcher, context.workspace.first_model)
 
-    # The choice is made. Only now are the test images read.
-    classifier = _classifier(joined, probe, tuned).place(target.device, target.precision)
-    (result, _), gain = save_and_test(classifier, target, target.recipe, folder), None
-    record(
-        "winner",
-        result,
-        tuned.final if tuned else None,
-        source=sources,
-        method=method,
-        variant="winner",
-    )
-    if baseline:
-        plain, source = evaluate(baseline.trained.network, target.scored), baseline.tuning.source
-        record("plain", plain, baseline, source=source.title, method="none", variant="baseline")
-        gain = paired_gain(result, plain, target)
-    keep_outcome(
-        target,
-        result,
-        folder,
-        winner=winner,
-        baseline=baseline.tuning.title if baseline else None,
-        gain=gain,
-        tried=searcher.tried,
-        by_spc=[(each, point.cv_accuracy) for each, point in by_spc.items()],
-        last_rise=_last_rise([*by_spc.values()], folds, target),
-        suspects=suspects,
-    )
+    whole, finalist = finalist, pruned(searcher, finalist)
+    shown = [*finalist.sources, *(t.source for t in tuned if not t.fit.recipe.adapter_rank)]
+    parts = {source: whole.only([source]).classifier() for source in shown if tuned}
+    classifier = with_unlabelled(searcher, finalist)
+    return end(searcher, classifier, draft_of(searcher, finalist, tuned, **advised), parts, tuned)

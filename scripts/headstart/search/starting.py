@@ -10,9 +10,11 @@ from headstart.data.bands import Bands
 from headstart.data.decoding import UNREADABLE, opened
 from headstart.data.listing import Entry, list_images
 from headstart.data.sides import TEST_SHARE
+from headstart.data.unlabelled import list_unlabelled
 from headstart.errors import InputError
 from headstart.estimate.decoding import SAMPLE, decoding_cost
 from headstart.jobs.fingerprints import missing
+from headstart.jobs.grid import require_apart
 from headstart.jobs.workspace import workspace_named
 from headstart.search.clock import Clock
 from headstart.search.naming import require_same_data
@@ -86,6 +88,11 @@ def study_for(
     """`dataset` and `compare` have the study file's keys, with None for those not given."""
     if not (data := Path(dataset["path"])).exists():
         raise missing(data)
+    if unlabelled := compare["unlabelled"]:
+        if not (folder := Path(unlabelled).expanduser()).exists():
+            raise missing(folder)
+        require_apart(unlabelled, str(data))
+        list_unlabelled(folder)
     columns = _given(dataset["columns"])
     entries = list_images(data, Columns(**columns) if columns else None).entries
     require_same_data(data, entries, workspace_named(name))

@@ -1,95 +1,107 @@
-"""A search tries two kinds of fine-tuning, and sizes each to the time that it is given."""
+"""A search fine-tunes in two ways, with a study's methods and recipes, each sized to its time."""
 
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
 
 from headstart.errors import InputError
-from headstart.jobs.fits import Fit, Fold, Start, built_in
-from headstart.search.frozen_sources import FrozenSource
-from headstart.transfer.fitting import Fitter
-from headstart.transfer.tail import Stored
+from headstart.jobs.fits import Fit, Fold, built_in
+from headstart.models.adapters import adaptable
+from headstart.search.frozen_sources import FrozenSource, sizes_for, source_at
+from headstart.search.searcher import Searcher
+from headstart.study.card import LAST_MAP
+from headstart.study.recipe import SMALL_IMAGE
 
-BATCH_SIZE = 16
-EPOCHS = (20, 14, 10, 7, 5, 3)
-# Fewer steps would give a baseline that is too easy to beat; more add little.
-LEAST_STEPS, MOST_STEPS = 80, 3000
-MOST_STORED_BYTES = 2**31
+METHOD = "centroids"
+EPOCH_IMAGES = 64
+# Training shows so many images: too few to bother, enough to spend on pixels, and all that helps.
+LEAST_SHOWN, ENOUGH_SHOWN, MOST_SHOWN = 500, 1600, 6000
+ENOUGH_PASSES, MOST_PASSES = 5, 30  # where these are more
+GOOD_SIZE = 168  # px. A larger source is not worth fewer, and small images are not worth more.
+SHARED: dict[str, Any] = {"optimizer": "adamw", "schedule": "cosine", "weight_decay": 0.01}
+SHARED |= {"label_smoothing": 0.1, "epoch_images": EPOCH_IMAGES}
 
 
+def can_be_adapted(source: FrozenSource) -> bool:
+    try:
+        return bool(adaptable(source.network))
+    except InputError:
+        return False
+
+
+@dataclass(frozen=True)
 class Tuning:
-    """Plain fine-tuning trains every layer, from a new head."""
-
-    method, only_tail = "none", False
-    least_epoch = 2.5  # in forward passes over its images
-
-    def __init__(self, source: FrozenSource, start: Start, fitter: Fitter) -> None:
-        self.source, self._start, self._fitter = source, start, fitter
-        self._images = fitter.target(start).train
-        self.epochs = 0
+    searcher: Searcher
+    source: FrozenSource
+    adapts: bool  # or else it trains every weight
+    changes: dict[str, Any]  # to the images
+    fold: Fold | None
+    passed: int  # the training images that the head is then fitted on
+    epochs: int = 1
 
     @property
     def title(self) -> str:
-        return f"plain fine-tuning of {self.source.title} for {self.epochs} epochs"
+        way = "a low-rank adapter on" if self.adapts else "plain fine-tuning of"
+        return f"{way} {self.source.title}"
 
-    def _rates(self) -> dict[str, float]:
-        # Layers before BatchNorm take about ten times the rate that the others bear.
-        return {"lr": 1e-3, "backbone_lr": 2e-4 if self.source.network.batch_norms() else 2e-5}
-
-    def fit(self, fold: Fold | None = None) -> Fit:
-        epochs = self.epochs or 10**6  # while it is being timed
-        settings = {"epochs": epochs, "batch_size": BATCH_SIZE, "optimizer": "adamw"}
-        settings |= {"weight_decay": 0.05, "schedule": "cosine", "warmup": epochs / 10}
-        recipe = self._start.recipe.model_copy(update=settings | self._rates())
-        start = self._start.model_copy(
-            update={"source": self.source.job, "recipe": recipe, "fold": fold}
-        )
-        return Fit(
-            **vars(start),
-            method=built_in(self.method),
-            input_size=self.source.network.card.image_size,
-            only_tail=self.only_tail,
-        )
-
-    @cached_property
-    def epoch_seconds(self) -> float:
-        return self._fitter.epoch_seconds(self.fit())
+    def _settings(self) -> dict[str, Any]:
+        if self.adapts:
+            size = 8 if self.epochs * EPOCH_IMAGES < MOST_SHOWN else 16
+            return {"adapter_rank": 8, "lr": 1e-4, "backbone_lr": 1e-3, "batch_size": size}
+        # Layers before BatchNorm take far higher rates than the others bear.
+        rate = 2e-5 if LAST_MAP in self.source.taps else 1e-4
+        rate = 1e-3 if self.source.network.batch_norms() else rate
+        return {"lr": 1e-3, "backbone_lr": rate, "batch_size": 16}
 
     @property
-    def seconds(self) -> float:
-        """One fit on all the images takes so long."""
-        return self.epochs * self.epoch_seconds
+    def fit(self) -> Fit:
+        start, length = self.searcher.start, {"epochs": self.epochs, "warmup": self.epochs / 10}
+        shift = {"shift": 0} if "crop_scale" in self.changes else {}
+        recipe = start.recipe.model_copy(
+            update=SHARED | self._settings() | self.changes | length | shift
+        )
+        start = start.model_copy(
+            update={"source": self.source.job, "recipe": recipe, "fold": self.fold}
+        )
+        return Fit(**vars(start), method=built_in(METHOD), input_size=self.source.size)
 
-    def plan(self, seconds: float, fits: float) -> bool:
-        """Takes the most epochs with which this many fits on all images have the time."""
-        steps, each = self._images.epoch_size / BATCH_SIZE, self.source.seconds_each
-        useful = [n for n in EPOCHS if n == EPOCHS[0] or n * steps >= LEAST_STEPS]
-        useful = [n for n in useful if n == useful[-1] or n * steps <= MOST_STEPS]
-        seconds -= fits * each
-        if fits * useful[-1] * self.least_epoch * self._images.epoch_size * each > seconds:
-            return False  # without the cost of timing it
-        self.epochs = next((n for n in useful if fits * n * self.epoch_seconds <= seconds), 0)
-        return self.epochs > 0
-
-
-class TailTuning(Tuning):
-    """This is LP-FT of the last blocks alone."""
-
-    method, only_tail = "lpft", True
-    least_epoch = 0.3
+    def _shown(self, images: int, passes: int) -> int:
+        return max(images, passes * self.searcher.target.train.epoch_size)
 
     @property
-    def title(self) -> str:
-        return f"fine-tuning the last blocks of {self.source.title} for {self.epochs} epochs"
+    def enough(self) -> int:
+        return self._shown(ENOUGH_SHOWN, ENOUGH_PASSES)
 
-    def _rates(self) -> dict[str, float]:
-        return {"lr": 1e-4, "backbone_lr": 1e-4}
+    @property
+    def afterwards(self) -> float:
+        """The trained network then needs so many seconds."""
+        return self.passed * self.source.seconds_each + self.searcher.to_end([self.source])
 
-    def plan(self, seconds: float, fits: float) -> bool:
-        try:
-            stored = (
-                len(self._images) * Stored.of(self.source.network, self._images[[0]]).pixels.nbytes
-            )
-        except InputError:
-            return False
-        # One pass stores the activations, and a part of another gives the first head's features.
-        storing = (1 + self.least_epoch) * len(self._images) * self.source.seconds_each
-        return stored <= MOST_STORED_BYTES and super().plan(seconds - storing, fits)
+    def guess_shown(self, seconds: float, size: int) -> float:
+        """Guesses how many images it could train on in this time, at this size."""
+        scale = (size / self.source.size) ** 2
+        each = scale * self.source.seconds_each * (2.6 if self.adapts else 3.6)
+        return (seconds - scale * self.afterwards) / each
+
+    def sized(self, seconds: float, allows: Callable[[FrozenSource], bool]) -> "Tuning | None":
+        """Takes the most pixels that leave enough steps, or else the fewest."""
+        source, target = self.source, self.searcher.target
+        most = GOOD_SIZE if target.size <= SMALL_IMAGE else source.size
+        sizes = sizes_for(min(most, target.card(source.job).image_size))
+        if self.guess_shown(seconds, sizes[-1]) < min(LEAST_SHOWN, MOST_SHOWN):
+            return None
+        for size in sizes:
+            if size == sizes[-1] or self.guess_shown(seconds, size) >= self.enough:
+                if size != source.size:
+                    source = source_at(size, source.name, source.job, target)
+                if allows(source):
+                    return replace(self, source=source)
+        return None
+
+    def timed(self, keep: float) -> "Tuning":
+        """Takes as many epochs as leave `keep` seconds, by a timing of real steps."""
+        searcher, most = self.searcher, self._shown(MOST_SHOWN, MOST_PASSES) // EPOCH_IMAGES
+        each = searcher.fitter.epoch_seconds(self.fit)
+        starting = min(len(searcher.target.train), 10 * searcher.folds.classes)
+        seconds = searcher.clock.left - keep - self.afterwards - starting * self.source.seconds_each
+        return replace(self, epochs=min(most, int(seconds / each)))

@@ -1,7 +1,7 @@
 """What is needed, beside the weights, to rebuild a source or an exported model and feed it."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
 from pydantic import Field
 
@@ -65,9 +65,15 @@ MODEL_FILE, WEIGHTS_FILE, ONNX_FILE = "model.json", "model.safetensors", "model.
 POOLED, LAST_MAP = "pooled", "last map"
 
 
+View = Literal["mirrored", "turned"]
+MIRRORED: Final = "mirrored"
+TURNED: Final = "turned"  # by a quarter
+
+
 class MemberCard(Settings):
     source: Card
     taps: list[str]
+    views: list[View] = Field(default=[])  # whose features are averaged with the image's own
 
 
 class ModelCard(Record):

@@ -7,13 +7,13 @@ from headstart.study.recipe import AUTO, Pixels, Switch
 
 # What a run spends outside packing and the search: starting, storing the sources, the report.
 OTHER_STEPS_SECONDS = 25
-# Strong and openly licensed, with their backbones' millions of parameters.
+UNLABELLED_EACH_MINUTE = 100
+# Strong and openly licensed, in order of preference, with their backbones' millions of parameters.
 SHORT_LIST = {
     "vit_base_patch14_dinov2.lvd142m": 86,
     "vit_small_patch14_dinov2.lvd142m": 22,
     "convnext_tiny.fb_in22k": 28,
     "efficientnet_b0.ra_in1k": 4,
-    "resnet18.tv_in1k": 11,
 }
 
 
@@ -22,11 +22,20 @@ class Compare(Settings):
     sources: Several[Text] = Field(default=list(SHORT_LIST))
     minutes: float = Field(default=10, ge=1)
     max_parameters: PositiveFloat | None = None  # in millions
+    max_ms: PositiveFloat | None = None
+    unlabelled: Text | None = None
     spc: Amount = ALL
     image_size: Pixels = 224
     balance: bool = True
     crop: Switch = AUTO
     flip: Switch = AUTO
+
+
+class Stopped(Compare):
+    """This comparison was interrupted, and ends with the model that it had saved."""
+
+    draft: str  # that model's fingerprint
+    keeps_earlier: bool  # whether there is an earlier model, which it then does not replace
 
 
 class Export(Settings):

@@ -100,7 +100,9 @@ class Pretraining(Settings):
     @model_validator(mode="after")
     def _leaves_images(self) -> Self:
         if self.recipe.rescale or self.recipe.frozen_stages or self.recipe.adapter_rank:
-            raise InputError("rescale, frozen_stages and adapter_rank belong in an experiment's recipe.")
+            raise InputError(
+                "rescale, frozen_stages and adapter_rank belong in an experiment's recipe."
+            )
         if self.validation == ALL:
             raise InputError("validation cannot take all the images.")
         return self

@@ -44,6 +44,7 @@ def short_side(image_size: int, resize: int | None) -> int:
 
 # The settings of a recipe that decide the batches that one set of images gives.
 BATCHING = {"batch_size", "repeat", "shift", "flip", "crop_scale", "colour", "turns", "tilt"}
+BATCHING |= {"epoch_images"}
 
 
 class Recipe(Settings):
@@ -67,6 +68,7 @@ class Recipe(Settings):
     rescale: PositiveFloat | None = None
     label_smoothing: float = Field(default=0.0, ge=0, lt=1)
     repeat: PositiveInt = 1
+    epoch_images: int | None = Field(default=None, ge=2, le=10**7)
     image_size: Pixels | None = None
     resize: Pixels | None = None
     shift: NonNegativeInt | None = None
@@ -96,6 +98,8 @@ class Recipe(Settings):
             raise InputError("resize needs an image_size that is no larger than it.")
         if self.resize and self.crop is False:
             raise InputError("resize is the size before cropping, so it needs crop.")
+        if self.epoch_images and self.repeat > 1:
+            raise InputError("give repeat or epoch_images, not both.")
         if self.nesterov and not self.momentum:
             raise InputError("nesterov needs a momentum above 0.")
         if self.nesterov and self.optimizer != "sgd":
@@ -165,6 +169,10 @@ class Recipe(Settings):
             "resize": short_side(image_size, self.resize),
             "shift": self.shift_at(image_size),
         }
+
+    def shown(self, images: float) -> float:
+        """An epoch shows so many images, of a set that has these."""
+        return self.epoch_images or images * self.repeat
 
     def shift_at(self, image_size: int) -> int:
         if self.shift is not None:

@@ -97,6 +97,6 @@ def train(
                 optimiser.step(rate * recipe.rate_share(step, per_epoch))
             losses[place] = loss.detach()
         first = 0
-        if recipe.adapter_rank and epoch == recipe.epochs:
+        if epoch == recipe.epochs:
             merge_adapters(network)
         yield Epoch(epoch, losses.mean())

@@ -8,29 +8,29 @@ from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from itertools import groupby
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from headstart.data.batches import ImageSet
 from headstart.jobs.essences import fit_entry
 from headstart.jobs.fits import Fit, Start
 from headstart.jobs.job import Context
 from headstart.jobs.records import FIT_FILE, LOGITS_FILE, PREDICTIONS_FILE, SCORE_FILE, FoldScore
 from headstart.methods.base import Method, Task, method_class
 from headstart.methods.probe import Probe
+from headstart.models.adapters import merge_adapters
 from headstart.models.checkpoints import load_tensors, save_tensors
 from headstart.models.network import Network
 from headstart.training.evaluation import Evaluation, evaluate, pooled_features
 from headstart.training.snapshot import Snapshot
 from headstart.transfer.disentangling import disentangler_file, load_disentangler
 from headstart.transfer.recording import record_fit
-from headstart.transfer.tail import Stored, Tail
 from headstart.transfer.target import Target
 
-TIMED_IMAGES = 8
-BetweenEpochs = Callable[[], None]  # which may raise, to give a fit up
+MOST_TIMED, TIMED_SECONDS = 8, 1.5
+MustEnd = Callable[[], bool]  # asked after each epoch
 
 
 class Trained(NamedTuple):
@@ -43,20 +43,12 @@ class Trained(NamedTuple):
 class _Loaded:
     """This is a checkpoint on the device, with what all fits from it can share."""
 
-    def __init__(self, target: Target, source: Network, only_tail: bool) -> None:
-        self.target, self.whole, self._only_tail = target, source, only_tail
-        self.source = Tail(source) if only_tail else source
-
-    def inputs(self, images: ImageSet) -> ImageSet:
-        return Stored.of(self.whole, images) if self._only_tail else images
-
-    @cached_property
-    def images(self) -> ImageSet:
-        return self.inputs(self.target.train)
+    def __init__(self, target: Target, source: Network) -> None:
+        self.target, self.source = target, source
 
     @cached_property
     def features(self) -> Tensor:
-        return pooled_features(self.source, self.images)
+        return pooled_features(self.source, self.target.train)
 
 
 def _target_key(start: Start) -> object:
@@ -89,11 +81,11 @@ class Fitter:
         return self._targets[key]
 
     def _loaded(self, fit: Fit) -> _Loaded:
-        target, key = self.target(fit), (fit.source, fit.checkpoint, fit.input_size, fit.only_tail)
+        target, key = self.target(fit), (fit.source, fit.checkpoint, fit.input_size)
         if key not in self._checkpoints:
             self._checkpoints = {}
             source = target.source(fit.source, fit.checkpoint, fit.input_size)
-            self._checkpoints[key] = _Loaded(target, source, fit.only_tail)
+            self._checkpoints[key] = _Loaded(target, source)
         return self._checkpoints[key]
 
     def features(self, fit: Fit) -> Tensor:
@@ -113,7 +105,7 @@ class Fitter:
             disentangler = load_disentangler(path, target.device)
         task = Task(
             loaded.source,
-            loaded.images[learnt],
+            target.train[learnt],
             len(target.split.classes),
             fit.seed,
             fit.method.options,
@@ -125,7 +117,7 @@ class Fitter:
         return method_class(fit.method.name, fit.method.code)(task)
 
     def _train(
-        self, fit: Fit, method: Method, snapshot: Snapshot, between: BetweenEpochs | None
+        self, fit: Fit, method: Method, snapshot: Snapshot, must_end: MustEnd = bool
     ) -> Trained:
         target, count = self.target(fit), fit.recipe.epochs * method.trains
         losses = torch.zeros(count, device=target.device)
@@ -139,13 +131,14 @@ class Fitter:
             losses[epoch.number - 1] = epoch.loss
             if fit.curves and epoch.number < count:
                 accuracies[epoch.number - 1] = evaluate(student, target.scored).weighted_accuracy
-            if between and epoch.number < count:
-                between()
+            if must_end():
+                losses = losses[: epoch.number]
+                break
         return Trained(student, losses.tolist(), accuracies[:-1].tolist(), snapshot.seconds)
 
     def _held_out(self, fit: Fit, student: Network) -> Evaluation:
         loaded = self._loaded(fit)
-        images = loaded.images[held := loaded.target.places(fit.fold)[1]]
+        images = loaded.target.train[held := loaded.target.places(fit.fold)[1]]
         if fit.method.name != Probe.name:
             return evaluate(student, images)
         logits = student.head(loaded.features[held]).detach().cpu()
@@ -155,17 +148,16 @@ class Fitter:
         self,
         fit: Fit,
         prepare: Callable[[Path], Method],
-        between: BetweenEpochs | None,
         folder: Path,
     ) -> None:
         snapshot, target = self._snapshot(folder / "training"), self.target(fit)
-        trained = self._train(fit, method := prepare(folder), snapshot, between)
+        trained = self._train(fit, method := prepare(folder), snapshot)
         if fit.fold:
             result = self._held_out(fit, trained.network)
             save_tensors(folder / LOGITS_FILE, {"logits": result.logits})
             result.score(round(snapshot.seconds, 3)).write(folder / SCORE_FILE)
             return
-        result = evaluate(trained.network, self._loaded(fit).inputs(target.scored))
+        result = evaluate(trained.network, target.scored)
         record_fit(
             folder / FIT_FILE,
             folder / PREDICTIONS_FILE,
@@ -191,46 +183,48 @@ class Fitter:
 
         return prepare
 
-    def run(self, fits: Sequence[Fit], between: BetweenEpochs | None = None) -> list[Path]:
+    def run(self, fits: Sequence[Fit]) -> list[Path]:
         """Trains those that are not stored, and returns each one's folder in the store."""
         folders, store, workspace = [], self._context.store, self._context.workspace
         for _, group in groupby(fits, _preparation_key):
             prepare = self._prepared_once(alike := list(group))
             for fit in alike:
-                make = partial(self._store, fit, prepare, between)
+                make = partial(self._store, fit, prepare)
                 folders.append(store.entry(fit_entry(fit, workspace), make))
         return folders
 
     def scores(self, fits: Sequence[Fit]) -> list[FoldScore]:
         return [FoldScore.read(folder / SCORE_FILE) for folder in self.run(fits)]
 
-    def logits(self, fits: Sequence[Fit], between: BetweenEpochs | None = None) -> list[Tensor]:
+    def logits(self, fits: Sequence[Fit]) -> list[Tensor]:
         """Returns each one's logits for its held-out fold."""
-        folders = self.run(fits, between)
+        folders = self.run(fits)
         for fit, folder in zip(fits, folders, strict=True):
             if not (folder / LOGITS_FILE).exists():  # format 1 kept only the score
-                student = self._train(fit, self.method(fit), Snapshot(), between).network
+                student = self._train(fit, self.method(fit), Snapshot()).network
                 held_out = self._held_out(fit, student)
                 save_tensors(folder / LOGITS_FILE, {"logits": held_out.logits})
         return [load_tensors(folder / LOGITS_FILE)["logits"] for folder in folders]
 
-    def network(self, fit: Fit, name: Path, between: BetweenEpochs | None = None) -> Trained:
+    def network(self, fit: Fit, name: Path, must_end: MustEnd = bool) -> Trained:
         """Trains a fit for its weights, which the store does not keep. Snapshots get this name."""
         snapshot = self._snapshot(name)
         trained = self._train(
-            fit, self.method(fit, self._snapshot(Path(f"{name}-method"))), snapshot, between
+            fit, self.method(fit, self._snapshot(Path(f"{name}-method"))), snapshot, must_end
         )
-        student = trained.network
-        whole = student.within(self._loaded(fit).whole) if isinstance(student, Tail) else student
-        return trained._replace(network=whole.frozen())
+        merge_adapters(trained.network)  # of a fit that was cut short
+        return trained._replace(network=trained.network.frozen())
 
     def epoch_seconds(self, fit: Fit) -> float:
-        """Times one step, and scales it to all the training images."""
-        loaded, target = self._loaded(fit), self.target(fit)
-        some = loaded.inputs(target.train[[*range(min(TIMED_IMAGES, len(target.train)))]])
-        task = Task(loaded.source, some, len(target.split.classes), fit.seed, fit.method.options)
-        _, steps = method_class(fit.method.name, fit.method.code)(task).fit(fit.recipe, fit.alpha)
-        float(next(steps).loss)
-        started = time.perf_counter()
-        float(next(steps).loss)
-        return (time.perf_counter() - started) * target.train.epoch_size / some.epoch_size
+        """Times a few steps, on some of the training images, and scales them to an epoch."""
+        target, size = self.target(fit), fit.recipe.batch_size
+        some = target.train[[*range(min(size, len(target.train)))]]
+        task = Task(self._loaded(fit).source, some, len(target.split.classes), fit.seed, {})
+        in_steps = {"epochs": 10**6, "epoch_images": size, "repeat": 1}
+        _, steps = Method(task).fit(fit.recipe.model_copy(update=in_steps), fit.alpha)
+        times = list[float]()
+        while len(times) < 2 or (len(times) < MOST_TIMED and sum(times[1:]) < TIMED_SECONDS):
+            started = time.perf_counter()
+            float(next(steps).loss)
+            times.append(time.perf_counter() - started)
+        return median(times[1:]) * fit.recipe.shown(target.train.epoch_size) / size
