@@ -117,20 +117,20 @@ def test_a_wrong_unlabelled_folder_is_refused_before_anything_is_written(photos)
 
 @pytest.mark.parametrize(
     ("sizes", "least"),
-    [((60, 60, 60, 0), 5), ((130, 40, 10, 0), 0), ((48, 48, 48, 36), 3)],
+    [((60, 60, 60, 0), 3), ((130, 40, 10, 0), -1), ((48, 48, 48, 36), 1)],
     ids=["equal", "unequal", "strays"],
 )
-def test_self_training_gains_on_clusters(sizes, least):
+def test_self_training_gains_and_is_not_misled_by_unequal_classes(sizes, least):
     def drawn(counts, centres):
         labels = torch.arange(len(counts)).repeat_interleave(torch.tensor(counts))
         return (centres[labels] + torch.randn(len(labels), 50)) / 8, labels
 
     gains = []
-    for seed in range(5):
+    for seed in range(20):
         torch.manual_seed(seed)
         centres = 0.35 * torch.randn(4, 50)
-        (known, labels), (tests, answers) = drawn((3,) * 3, centres), drawn((200,) * 3, centres)
-        plain = Lessons(known, one_hot(labels).float(), torch.ones(9))
+        (known, labels), (tests, answers) = drawn((5,) * 3, centres), drawn((200,) * 3, centres)
+        plain = Lessons(known, one_hot(labels).float(), torch.ones(15))
         heads = (
             _ridge_head(each, 0.3)
             for each in (plain, self_trained(plain, drawn(sizes, centres)[0], 0.3))

@@ -8,6 +8,9 @@ from torch import Tensor
 # In each round, of the images that it takes for each class. The rest may belong to none.
 SURE_SHARES = (0.2, 0.4, 0.6, 0.8, 0.9)
 SHARPNESS = 10  # turns a ridge regression's outputs into logits
+# How far the classes' shares seem to be from the labelled ones, as a root mean square of ratios.
+EVEN, UNEVEN = 0.3, 0.55
+LEAST_TRUST = 0.02
 
 
 class Lessons(NamedTuple):
@@ -46,16 +49,23 @@ def _evened(probabilities: Tensor, shares: Tensor) -> Tensor:
 def self_trained(labelled: Lessons, unlabelled: Tensor, strength: float) -> Lessons:
     shares = labelled.weights @ labelled.targets / labelled.weights.sum()
     lessons, sure = labelled, torch.empty(0, dtype=torch.long)
+    # Where the classes are unequal, what it takes for a rare one is mostly of a common one.
+    seeming = (SHARPNESS * _outputs(lessons, unlabelled, sure, strength)).softmax(1).mean(
+        0
+    ) / shares
+    unevenness = (shares @ (seeming - 1).square()).sqrt()
+    trust = ((UNEVEN - unevenness) / (UNEVEN - EVEN)).clamp(LEAST_TRUST, 1)
     for share in SURE_SHARES:
         outputs = _outputs(lessons, unlabelled, sure, strength)
         probabilities = _evened((SHARPNESS * outputs).softmax(1), shares)
         confidence, labels = probabilities.max(1)
         order = confidence.argsort(descending=True, stable=True)
-        by_class = [order[labels[order] == label] for label in labels.unique()]
-        sure = torch.cat([rows[: round(share * len(rows))] for rows in by_class])
+        by_class = (order[labels[order] == label] for label in range(len(shares)))
+        taken = zip(by_class, (share * seeming.clamp(max=1)).tolist(), strict=True)
+        sure = torch.cat([rows[: round(part * len(rows))] for rows, part in taken])
         # A class that is common among them must not outweigh the others.
         totals = probabilities[sure].sum(0)
         weights = (shares * totals.sum() / totals.clamp(min=1)).clamp(1e-3, 1)[labels[sure]]
-        added = unlabelled[sure], probabilities[sure], weights
+        added = unlabelled[sure], probabilities[sure], trust * weights
         lessons = Lessons(*(torch.cat(both) for both in zip(labelled, added, strict=True)))
     return lessons
