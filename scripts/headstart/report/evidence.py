@@ -165,7 +165,7 @@ def suspects_csv(made: Path, pack_folder: Path) -> str:
 def winner_study(made: Path, study: dict[str, Any]) -> str:
     """Returns a study file that trains each network of a search's winner, with several seeds."""
     compare = study["compare"]
-    shared = {"targets": [compare["target"]], "spc": compare.get("spc", ALL), "seeds": 3}
+    shared = {"targets": compare["target"], "spc": compare.get("spc", ALL), "seeds": 3}
     experiments = Outcome.read(made / OUTCOME_FILE).experiments
     content = {
         "name": f"{study['name']}-winner",

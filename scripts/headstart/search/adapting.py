@@ -7,7 +7,7 @@ from typing import NamedTuple
 from headstart.jobs.fits import Fit
 from headstart.search.frozen_sources import FrozenSource, sizes_for
 from headstart.search.screening import Screening
-from headstart.search.searcher import Searcher
+from headstart.search.searcher import ENDING_SECONDS, Searcher
 from headstart.search.tuning import GOOD_SIZE, Tuning, can_be_adapted
 from headstart.storage import digest
 from headstart.study.card import LAST_MAP, MIRRORED, TURNED, View
@@ -25,7 +25,7 @@ class Tuned(NamedTuple):
 
 
 def _in_order(tunings: list[Tuning], screening: Screening, seconds: float) -> list[Tuning]:
-    """Keeps the order of those that have the time and are not clearly worse than another."""
+    """Keeps the order of those that have the time and are not far behind another."""
 
     def shown(tuning: Tuning) -> float:
         return tuning.guess_shown(seconds, min(GOOD_SIZE, sizes_for(tuning.source.size)[0]))
@@ -35,12 +35,10 @@ def _in_order(tunings: list[Tuning], screening: Screening, seconds: float) -> li
 
     quickest = min(map(pace, tunings), default=0)
     in_time = [t for t in tunings if shown(t) >= t.enough or pace(t) <= AS_QUICK * quickest]
-    results = [screening.alone[tuning.source] for tuning in in_time]
-
-    def is_behind(tuning: Tuning) -> bool:
-        return any(other.clearly_beats(screening.alone[tuning.source]) for other in results)
-
-    return sorted(tunings, key=lambda t: (t not in in_time, is_behind(t)))
+    rivals = [tuning.source for tuning in in_time]
+    return sorted(
+        tunings, key=lambda t: (t not in in_time, screening.is_far_behind(t.source, rivals))
+    )
 
 
 def plan(
@@ -67,7 +65,10 @@ def plan(
 
 def _views(tuning: Tuning) -> list[View]:
     searcher, recipe = tuning.searcher, tuning.fit.recipe
-    if searcher.job.max_ms or tuning.afterwards > 6 + VIEW_SHARE * searcher.clock.whole:
+    if (
+        searcher.job.max_ms
+        or tuning.afterwards > ENDING_SECONDS + VIEW_SHARE * searcher.clock.whole
+    ):
         return []
     flips = recipe.settled(searcher.target.pack.preprocessing).flip
     return [TURNED] if recipe.turns else [MIRRORED] if flips else []

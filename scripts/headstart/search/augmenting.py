@@ -1,6 +1,7 @@
 """This finds which changes to an image keep its label, from a quick source's features."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,12 @@ from torch.nn.functional import normalize
 
 from headstart.data.augmentation import changed, drawn_changes
 from headstart.data.batches import ImageSet
-from headstart.data.togetherness import are_told_apart, keeps_the_classes, togetherness
+from headstart.data.togetherness import keeps_the_classes, togetherness
 from headstart.search.frozen_sources import FrozenSource
 from headstart.study.card import POOLED
 from headstart.study.recipe import Recipe
 
-CHANGES: dict[str, Any] = {"crop_scale": 0.5, "colour": 0.2}
+CHANGES = [("crop_scale", 0.5), ("crop_scale", 0.8), ("colour", 0.2)]  # the stronger first
 MOST_IMAGES, MOST_EACH, MOST_CLASSES = 100, 25, 12
 # How alike the effects of a turn may be on two images of a class: on average, and in any class.
 USUAL_LEAN, MOST_LEAN = 0.035, 0.15
@@ -48,14 +49,18 @@ def harmless_changes(source: FrozenSource, images: ImageSet) -> dict[str, Any]:
 
     plain = source.features(POOLED, torch.cat(places))
     before = togetherness(plain.numpy(), classes)
-    settings = {key: on for key, on in CHANGES.items() if keeps_labels(Recipe(**{key: on}))}
-    either_way = plain
-    for quarters in (1, 2):
-        turned = seen(lambda batch: batch.rot90(quarters, (2, 3)))  # noqa: B023
+    settings = dict[str, Any]()
+    for key, strength in CHANGES:
+        if key not in settings and keeps_labels(Recipe.model_validate({key: strength})):
+            settings[key] = strength
+    any_way_up = plain
+    for quarters in (1, 2, 3):
+        turned = seen(partial(torch.rot90, k=quarters, dims=(2, 3)))
         if _leans(plain - turned, classes):
             return settings
-        either_way = either_way + turned
-    return settings | ({"turns": True} if are_told_apart(either_way.numpy(), classes) else {})
+        any_way_up = any_way_up + turned
+    may_turn = keeps_the_classes(togetherness(any_way_up.numpy(), classes), before)
+    return settings | ({"turns": True} if may_turn else {})
 
 
 def changes_in_words(changes: dict[str, Any]) -> str:

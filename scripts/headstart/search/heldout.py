@@ -7,7 +7,6 @@ from typing import Self
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 
 from headstart.data.batches import weights_of
 from headstart.data.shuffling import fold_numbers, shuffled
@@ -111,9 +110,3 @@ class HeldOut:
     @property
     def cv_accuracy(self) -> float:
         return self.evaluation.weighted_accuracy
-
-    def clearly_beats(self, other: "HeldOut") -> bool:
-        """Says whether its loss on the same images is lower by two standard errors."""
-        losses = [cross_entropy(e.logits, e.labels, reduction="none") for e in (self, other)]
-        gains = losses[1] - losses[0]
-        return bool(gains.mean() > 2 * gains.std() / len(gains) ** 0.5)

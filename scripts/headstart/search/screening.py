@@ -11,11 +11,11 @@ from headstart.study.card import IMPORTED, POOLED, checkpoint_file
 from headstart.training.snapshot import Snapshot
 
 # Shares of the whole time. A probe that is only to find mislabelled images gets the last.
-SCREENING, CHOOSING, PROBE, CHECKING_LABELS = 0.08, 0.03, 0.4, 0.05
+SCREENING, CHOOSING, PROBE, CHECKING_LABELS = 0.07, 0.03, 0.4, 0.03
 MOST_SCREENED = 1500
 LARGER = 3  # times the parameters
-# Of a small source's held-out loss. On photos of everyday things a large source has far less.
-FAMILIAR_LOSS = 0.6
+# Of another's held-out loss. A smaller lead says little about what fine-tuning will give.
+FAR_AHEAD = 0.6
 
 
 class Affordable:
@@ -90,8 +90,11 @@ class Screening:
         """Where large sources do little better than a small one, none knows such images."""
         smallest = min(self.ranked, key=lambda source: source.parameters)
         large = [each for each in self.ranked if each.parameters > LARGER * smallest.parameters]
-        losses = [self.alone[source].cv_loss for source in (*large[:1], smallest)]
-        return bool(large) and losses[0] > FAMILIAR_LOSS * losses[1]
+        return bool(large) and not self.is_far_behind(smallest, large)
+
+    def is_far_behind(self, source: FrozenSource, others: list[FrozenSource]) -> bool:
+        loss = self.alone[source].cv_loss
+        return any(self.alone[other].cv_loss < FAR_AHEAD * loss for other in others)
 
     def probe(self, *, is_exported: bool) -> tuple[list[Block], Folds]:
         """Returns the blocks to go on with, and the images that they have the time for."""

@@ -18,7 +18,7 @@ from headstart.study.recipe import Recipe
 from headstart.transfer.fitting import Fitter
 
 SPEED_MARGIN = 1.15  # for a timing that was lucky
-ENDING_SECONDS = 6  # to fit the head, and to save and load the model
+ENDING_SECONDS = 8  # to fit the head, and to save and load the model
 UNLABELLED_SHARE = 0.12  # of the whole time, at most
 
 

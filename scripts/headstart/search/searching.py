@@ -80,7 +80,7 @@ def search(job: Search, context: Context, folder: Path) -> None:
     keeps_probe = not planned
 
     joined = Joined(*screening.probe(is_exported=keeps_probe))
-    best = joined.best(CHOOSING * searcher.clock.whole)
+    best = joined.best(keeps_probe * CHOOSING * searcher.clock.whole)
     finalist = probe = Finalist.of(joined, best)
     layers = f"{best.kind}, from {len(joined.blocks)} layer{'s' * (len(joined.blocks) > 1)}"
     searcher.note(in_words(probe.sources, []), best.held_out, layers, probe.sources)

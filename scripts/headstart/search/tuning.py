@@ -46,7 +46,7 @@ class Tuning:
 
     def _settings(self) -> dict[str, Any]:
         if self.adapts:
-            size = 8 if self.epochs * EPOCH_IMAGES < MOST_SHOWN else 16
+            size = 8 if self.searcher.target.device.type == "cpu" else 16
             return {"adapter_rank": 8, "lr": 1e-4, "backbone_lr": 1e-3, "batch_size": size}
         # Layers before BatchNorm take far higher rates than the others bear.
         rate = 2e-5 if LAST_MAP in self.source.taps else 1e-4
