@@ -27,7 +27,7 @@ RESULTS = Path("results/my photos")
 
 
 def test_unfamiliar_images_get_two_trained_networks_and_a_study_of_them(photos, monkeypatch):
-    monkeypatch.setattr(Screening, "finds_images_unfamiliar", lambda _: True)
+    monkeypatch.setattr(Screening, "favours_training", lambda _: True)
     compare()
     found, model = outcome(), headstart.load(RESULTS)
     assert found.winner.startswith("a low-rank adapter on test_vit.r160_in1k, joined with plain")

@@ -13,17 +13,21 @@ from headstart.training.snapshot import Snapshot
 # Shares of the whole time. A probe that is only to find mislabelled images gets the last.
 SCREENING, CHOOSING, PROBE, CHECKING_LABELS = 0.07, 0.03, 0.4, 0.03
 MOST_SCREENED = 1500
+LEAST_TRAINED = 5000  # what training on a large set takes, in images that pass forwards
+MANY_TO_TRAIN = 3000  # images
 LARGER = 3  # times the parameters
 # Of another's held-out loss. A smaller lead says little about what fine-tuning will give.
 FAR_AHEAD = 0.6
 
 
 class Affordable:
-    """This finds each source's largest size that leaves time for a pass over the images."""
+    """This finds each source's largest size that leaves time for a pass over the images. One that
+    has time for none, of a large set, may still be trained on a part of it at the smallest."""
 
     def __init__(self, searcher: Searcher) -> None:
         self._searcher, self._images = searcher, len(searcher.target.train) + searcher.tests
         self._refused: list[FrozenSource] = []
+        self._has_found = False
 
     def smallest_first(self) -> list[str]:
         sources, workspace = self._searcher.job.sources, self._searcher.context.workspace
@@ -43,10 +47,14 @@ class Affordable:
                 snapshot = Snapshot(path, searcher.context.save_minutes)
                 source = source_at(size, name, job, searcher.target, snapshot)
                 if self._is_in_time(source.seconds_each) and searcher.allows([source]):
+                    self._has_found = True
                     return source
                 if not searcher.is_small_enough([source]):
                     break
         assert source is not None
+        in_part = (searcher.tests + LEAST_TRAINED) * source.seconds_each
+        if self._has_found and searcher.clock.allows_a_pass(in_part) and searcher.allows([source]):
+            return source
         self._refused = [min([source, *self._refused], key=self._hopelessness)]
         searcher.note(f"a probe on {name}", remark=self._cause(source))
         return None
@@ -86,11 +94,16 @@ class Screening:
             searcher.note(f"a probe on {source.title}", result, sources=[source])
         self.ranked = sorted(sources, key=lambda source: self.alone[source].cv_loss)
 
-    def finds_images_unfamiliar(self) -> bool:
-        """Where large sources do little better than a small one, none knows such images."""
+    def favours_training(self) -> bool:
+        """Where large sources do little better than a small one, none knows such images. One that
+        has no time for all the images is of no use to a probe."""
         smallest = min(self.ranked, key=lambda source: source.parameters)
         large = [each for each in self.ranked if each.parameters > LARGER * smallest.parameters]
-        return bool(large) and not self.is_far_behind(smallest, large)
+        images = len(self._searcher.target.train) + self._searcher.tests
+        in_time = [s for s in large if self._searcher.clock.allows_a_pass(images * s.seconds_each)]
+        is_large_set = images * self.ranked[0].seconds_each > PROBE * self._searcher.clock.whole
+        is_large_set &= len(self._searcher.target.train) > MANY_TO_TRAIN
+        return (bool(large) or is_large_set) and not self.is_far_behind(smallest, in_time)
 
     def is_far_behind(self, source: FrozenSource, others: list[FrozenSource]) -> bool:
         loss = self.alone[source].cv_loss

@@ -76,7 +76,7 @@ def search(job: Search, context: Context, folder: Path) -> None:
         return end_with_draft(searcher, context.workspace.first_model)
     _require_two_of_each(searcher.target, job.spc)
     screening = Screening(searcher, _sources(searcher))
-    planned = _plan(searcher, screening, []) if screening.finds_images_unfamiliar() else []
+    planned = _plan(searcher, screening, []) if screening.favours_training() else []
     keeps_probe = not planned
 
     joined = Joined(*screening.probe(is_exported=keeps_probe))
