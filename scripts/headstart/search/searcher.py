@@ -18,8 +18,14 @@ from headstart.study.recipe import Recipe
 from headstart.transfer.fitting import Fitter
 
 SPEED_MARGIN = 1.15  # for a timing that was lucky
+SLOWER = 1.25
 ENDING_SECONDS = 8  # to fit the head, and to save and load the model
 UNLABELLED_SHARE = 0.12  # of the whole time, at most
+
+
+def passing(images: int, sources: Collection[FrozenSource]) -> float:
+    """Returns the seconds to keep for so many images, in case the machine slows down."""
+    return SLOWER * images * sum(source.seconds_each for source in sources)
 
 
 class Searcher:
@@ -81,7 +87,7 @@ class Searcher:
         return self.is_small_enough(sources) and self.is_quick_enough(sources)
 
     def to_test(self, sources: Collection[FrozenSource]) -> float:
-        return ENDING_SECONDS + self.tests * sum(source.seconds_each for source in sources)
+        return ENDING_SECONDS + passing(self.tests, sources)
 
     def to_end(self, sources: Collection[FrozenSource]) -> float:
         """Returns the seconds that a model of these needs for the unlabelled and test images."""

@@ -8,7 +8,7 @@ from headstart.errors import InputError
 from headstart.jobs.fits import Fit, Fold, built_in
 from headstart.models.adapters import adaptable
 from headstart.search.frozen_sources import FrozenSource, sizes_for, source_at
-from headstart.search.searcher import Searcher
+from headstart.search.searcher import Searcher, passing
 from headstart.study.card import LAST_MAP
 from headstart.study.recipe import SMALL_IMAGE
 
@@ -75,7 +75,7 @@ class Tuning:
     @property
     def afterwards(self) -> float:
         """The trained network then needs so many seconds."""
-        return self.passed * self.source.seconds_each + self.searcher.to_end([self.source])
+        return passing(self.passed, [self.source]) + self.searcher.to_end([self.source])
 
     def guess_shown(self, seconds: float, size: int) -> float:
         """Guesses how many images it could train on in this time, at this size."""

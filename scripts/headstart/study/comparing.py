@@ -6,7 +6,7 @@ from headstart.study.fields import ALL, Amount, Settings, Several, Text
 from headstart.study.recipe import AUTO, Pixels, Switch
 
 # What a run spends outside packing and the search: starting, storing the sources, the report.
-OTHER_STEPS_SECONDS = 25
+OTHER_STEPS_SECONDS = 30
 UNLABELLED_EACH_MINUTE = 100
 # Strong and openly licensed, in order of preference, with their backbones' millions of parameters.
 SHORT_LIST = {
