@@ -17,7 +17,7 @@ LEAST_TRAINED = 5000  # what training on a large set takes, in images that pass 
 MANY_TO_TRAIN = 3000  # images
 LARGER = 3  # times the parameters
 # Of another's held-out loss. A smaller lead says little about what fine-tuning will give.
-FAR_AHEAD = 0.6
+FAR_AHEAD = 0.7
 
 
 class Affordable:

@@ -23,7 +23,8 @@ from headstart.study.fields import images_in
 from headstart.transfer.target import Target
 
 FIRST_MODEL = 0.015  # of the whole time
-FLAWLESS_IMAGES = 300  # if a probe gets so many held-out images right, and all of them
+# No gain could be told over a probe that is this accurate, on so many held-out images.
+FLAWLESS, FLAWLESS_IMAGES = 99, 100
 
 
 def _require_two_of_each(target: Target, spc: str) -> None:
@@ -87,8 +88,8 @@ def search(job: Search, context: Context, folder: Path) -> None:
     advised, kept = advice(searcher, joined, best), probe.sources * keeps_probe
     if keeps_probe:
         save_draft(searcher, probe, draft_of(searcher, probe, [], **advised))
-        if best.held_out.evaluation.right.all() and len(best.held_out.labels) >= FLAWLESS_IMAGES:
-            searcher.note("fine-tuning", remark="not tried, since nothing could beat the probe")
+        if best.held_out.cv_accuracy >= FLAWLESS and len(best.held_out.labels) >= FLAWLESS_IMAGES:
+            searcher.note("fine-tuning", remark="not tried, since no gain could be told")
         else:
             planned = _plan(searcher, screening, kept)
 
