@@ -1,10 +1,15 @@
+import os
+import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
+import timm
+from safetensors.torch import save_file
 
-from builders import run, study
-from commands import assert_same_results, headstart, killed_at_random
+from builders import run, study, write_study
+from commands import BIN, assert_same_results, headstart, killed_at_random
 
 
 def long_study(seeds):
@@ -40,3 +45,18 @@ def test_a_disk_that_fills_again_and_again_changes_no_result(workdir):
         assert_same_results("mini", "undisturbed")
     finally:
         subprocess.run(["umount", disk], check=True)
+
+
+def test_ctrl_c_ends_a_comparison_under_snakemake_with_a_model(workdir):
+    save_file(timm.create_model("resnet18").state_dict(), "random.safetensors")
+    content = study() | {"experiments": {}, "compare": {"target": "high", "sources": "slow"}}
+    content["sources"] = {"slow": {"model": "resnet18", "weights": "random.safetensors"}}
+    arguments, results = [BIN / "headstart", "run", write_study(content)], Path("results/mini")
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, start_new_session=True) as running:
+        while running.poll() is None and not (results / "first-model").exists():
+            time.sleep(0.05)
+        os.killpg(running.pid, signal.SIGINT)
+        printed = running.communicate()[0].decode()
+    assert running.returncode == 0
+    assert printed.endswith(f"Model: {results / 'model'}\n")
+    assert "stopped early" in (results / "report.html").read_text()
