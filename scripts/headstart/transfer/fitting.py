@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from itertools import groupby
 from pathlib import Path
-from statistics import median
 from typing import NamedTuple
 
 import torch
@@ -29,7 +28,7 @@ from headstart.transfer.disentangling import disentangler_file, load_disentangle
 from headstart.transfer.recording import record_fit
 from headstart.transfer.target import Target
 
-MOST_TIMED, TIMED_SECONDS = 8, 1.5
+MOST_TIMED, TIMED_SECONDS = 8, 4
 MustEnd = Callable[[], bool]  # asked after each epoch
 
 
@@ -216,7 +215,7 @@ class Fitter:
         return trained._replace(network=trained.network.frozen())
 
     def epoch_seconds(self, fit: Fit) -> float:
-        """Times a few steps, on some of the training images, and scales them to an epoch."""
+        """Times a few steps, on some of the training images, and scales the quickest to an epoch."""
         target, size = self.target(fit), fit.recipe.batch_size
         some = target.train[[*range(min(size, len(target.train)))]]
         task = Task(self._loaded(fit).source, some, len(target.split.classes), fit.seed, {})
@@ -227,4 +226,4 @@ class Fitter:
             started = time.perf_counter()
             float(next(steps).loss)
             times.append(time.perf_counter() - started)
-        return median(times[1:]) * fit.recipe.shown(target.train.epoch_size) / size
+        return min(times[1:]) * fit.recipe.shown(target.train.epoch_size) / size
