@@ -23,13 +23,14 @@ from torchvision.transforms import v2
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 SIZE, SHORT_SIDE, BATCH = 224, 256, 16
+TUNED_SIZE = SIZE if DEVICE.type == "cuda" else 168
 EPOCHS, LEAST_STEPS, MOST_STEPS = 20, 200, 1500
 PROBED = "vit_base_patch14_dinov2.lvd142m"
 # Each with its backbone's rate.
 TUNED = {
     "convnext_tiny.fb_in22k": 1e-4,
     "vit_small_patch14_dinov2.lvd142m": 2e-5,
-    "efficientnet_b0.ra_in1k": 5e-4,
+    "efficientnet_b0.ra_in1k": 1e-3,
 }
 
 
@@ -49,8 +50,8 @@ def _read(data: Path, part: str, most: int | None) -> Labelled:
     return Labelled(images, torch.tensor([int(label) for _, label in pairs]))
 
 
-def _model(name: str, classes: int, weights: Path | None) -> Any:
-    sized = {"img_size": SIZE} if name.startswith("vit") else {}
+def _model(name: str, size: int, classes: int, weights: Path | None) -> Any:
+    sized = {"img_size": size} if name.startswith("vit") else {}
     stored = {"state_dict": load_file(weights / f"{name}.safetensors")} if weights else {}
     overlay = stored | {"classifier": "none"} if weights else {}
     model = timm.create_model(name, True, None, overlay, num_classes=0, **sized)
@@ -73,7 +74,7 @@ def _outputs(model: Any, images: list[Tensor], view: Any) -> Tensor:
 
 
 def probe(train: Labelled, test: Labelled, weights: Path | None) -> list[int]:
-    model = _model(PROBED, 0, weights)
+    model = _model(PROBED, SIZE, 0, weights)
     centre = v2.Compose([v2.Resize(SHORT_SIDE, Image.Resampling.BICUBIC), v2.CenterCrop(SIZE)])
     known, asked = (normalize(_outputs(model, part.images, centre)) for part in (train, test))
     return LogisticRegression(C=100, max_iter=2000).fit(known, train.labels).predict(asked).tolist()
@@ -81,7 +82,8 @@ def probe(train: Labelled, test: Labelled, weights: Path | None) -> list[int]:
 
 def fine_tuning(name: str, train: Labelled, test: Labelled, weights: Path | None) -> list[int]:
     torch.manual_seed(0)
-    model, count = _model(name, int(train.labels.max()) + 1, weights), len(train.labels)
+    model = _model(name, TUNED_SIZE, int(train.labels.max()) + 1, weights)
+    model, count = model.to(memory_format=torch.channels_last), len(train.labels)
     head = {*model.get_classifier().parameters()}
     groups = [[p for p in model.parameters() if p not in head], [*head]]
     optimiser = torch.optim.AdamW([{"params": g} for g in groups], weight_decay=0.05, fused=True)
@@ -90,14 +92,14 @@ def fine_tuning(name: str, train: Labelled, test: Labelled, weights: Path | None
         optimiser, [TUNED[name], 1e-3], steps, pct_start=0.1, cycle_momentum=False
     )
     order = torch.cat([torch.randperm(count) for _ in range(ceil(steps * BATCH / count))])
-    cropped = v2.RandomResizedCrop(SIZE, (0.5, 1))
+    cropped = v2.Compose([v2.RandomResizedCrop(TUNED_SIZE, (0.5, 1)), v2.RandomHorizontalFlip()])
     for rows in order.split(BATCH)[:steps]:
         logits = _forward(model.train(), [train.images[row] for row in rows], cropped)
         cross_entropy(logits, train.labels[rows].to(DEVICE), label_smoothing=0.1).backward()
         optimiser.step()
         optimiser.zero_grad()
         schedule.step()
-    return _outputs(model, test.images, v2.Resize((SIZE, SIZE))).argmax(1).tolist()
+    return _outputs(model, test.images, v2.Resize((TUNED_SIZE,) * 2)).argmax(1).tolist()
 
 
 def main(data: str, spc: str, rival: str, weights: str = "") -> None:

@@ -44,8 +44,8 @@ def shrink(monkeypatch):
     train_briefly(monkeypatch)
 
 
-def compare(*options, data="my photos", fails=False):
-    arguments = ["compare", data, "--sources", SOURCES, "--without-snakemake", *options]
+def compare(*options, data="my photos", sources=SOURCES, fails=False):
+    arguments = ["compare", data, "--sources", sources, "--without-snakemake", *options]
     result = CliRunner().invoke(app, arguments, catch_exceptions=False)
     assert bool(result.exit_code) == fails, result.output
     return result.output if fails else result.stdout

@@ -29,7 +29,9 @@ from headstart.study.load import load_study
 def test_from_a_folder_to_a_model_that_works_elsewhere(photos, monkeypatch):
     (photos / "Train/=three/9.png").rename(photos / "Train/fünf <b>/stray.png")
     before = {path: path.read_bytes() for path in photos.rglob("*.png")}
-    *_, winner, accuracy, gain, report, model = compare("--onnx").splitlines()
+    *_, winner, accuracy, gain, report, model = compare(
+        "--onnx", sources="test_resnet.r160_in1k"
+    ).splitlines()
     found = outcome()
     assert winner.startswith("Winner: ")
     assert f"{found.accuracy.value:.1f}% (95% interval {found.accuracy.low:.1f} to" in accuracy

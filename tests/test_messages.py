@@ -33,7 +33,7 @@ def test_a_near_miss_is_suggested(name, choices, meant):
     ("name", "choices"),
     [
         *((name, declarations()) for name in ("lora", "ewc", "adapter", "")),
-        *((name, Recipe.model_fields) for name in ("label_smoothing", "amp", "mixup", "dropout")),
+        *((name, Recipe.model_fields) for name in ("gradient_clipping", "amp", "mixup", "dropout")),
     ],
 )
 def test_another_word_gets_the_choices_and_no_guess(name, choices):

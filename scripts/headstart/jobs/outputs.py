@@ -20,9 +20,9 @@ from headstart.jobs.results import (
 from headstart.jobs.sources import Weights
 from headstart.jobs.workspace import JobId
 from headstart.storage import digest, file_sha256
-from headstart.study.comparing import Stopped
 from headstart.study.declarations import declaration
 from headstart.study.outputs import Figure, Output, Table
+from headstart.study.stopped import Stopped
 
 PACKAGE = Path(__file__).parents[1]
 _OTHER_TARGETS = ("all", "fits", "link_checkpoint")

@@ -17,8 +17,8 @@ from headstart.jobs.starting import closing_lines
 from headstart.step import run_in_turn
 from headstart.storage import digest, write_text
 from headstart.study.card import MODEL_FILE
-from headstart.study.comparing import Stopped
 from headstart.study.schema import Study
+from headstart.study.stopped import Stopped
 
 
 def stopped(plan: Plan) -> Study | None:

@@ -31,13 +31,6 @@ class Compare(Settings):
     flip: Switch = AUTO
 
 
-class Stopped(Compare):
-    """This comparison was interrupted, and ends with the model that it had saved."""
-
-    draft: str  # that model's fingerprint
-    keeps_earlier: bool  # whether there is an earlier model, which it then does not replace
-
-
 class Export(Settings):
     experiment: Text | None = None
     target: Text | None = None

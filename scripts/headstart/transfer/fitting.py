@@ -215,7 +215,7 @@ class Fitter:
         return trained._replace(network=trained.network.frozen())
 
     def epoch_seconds(self, fit: Fit) -> float:
-        """Times a few steps, on some of the training images, and scales the quickest to an epoch."""
+        """Times a few steps on some training images, and scales the quickest to an epoch."""
         target, size = self.target(fit), fit.recipe.batch_size
         some = target.train[[*range(min(size, len(target.train)))]]
         task = Task(self._loaded(fit).source, some, len(target.split.classes), fit.seed, {})
