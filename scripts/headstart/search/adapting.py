@@ -1,5 +1,6 @@
 """A search gives most of its time to two networks of different kinds, whose errors differ."""
 
+import gc
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -86,6 +87,7 @@ def train(searcher: Searcher, planned: list[Tuning], kept: list[FrozenSource]) -
         if tuning.epochs < SHORTEST:
             searcher.note(tuning.title, remark="no time for it")
             continue
+        gc.collect()  # the sources that were not chosen, and the network that was timed
         fit, until = tuning.fit, keep + tuning.afterwards
         name = searcher.folder / digest(fit.model_dump_json())
         trained = searcher.fitter.network(fit, name, lambda: clock.left < until)  # noqa: B023

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import torch
 
+from headstart.export.calibration import Calibration
 from headstart.jobs.fits import Fold
 from headstart.models.classifier import Classifier, Member
 from headstart.search.frozen_sources import FrozenSource
@@ -65,18 +66,26 @@ def head_images(searcher: Searcher, *, with_probe: bool) -> tuple[Folds, Fold | 
     return whole.judged_by(held, taken), fold
 
 
+def borrowed_calibration(probe: Joined) -> Calibration:
+    calibration = probe.cross_validated(RIDGE, STRENGTH).fitting.calibration
+    return calibration._replace(scale=SHARPER * calibration.scale)
+
+
 def combined(
-    searcher: Searcher, probe: Finalist, keeps_probe: bool, tuned: list[FrozenSource], folds: Folds
+    searcher: Searcher,
+    probe: Finalist | None,
+    tuned: list[FrozenSource],
+    folds: Folds,
+    calibration: Calibration,
 ) -> Finalist:
-    frozen = probe.joined.blocks * keeps_probe
+    """`calibration` serves where the networks have learnt from all the images."""
+    frozen = probe.joined.blocks if probe else []
     blocks = [block._replace(share=PROBE_SHARE / len(frozen)) for block in frozen]
     for source in tuned:
         share = (1 - PROBE_SHARE) / len(tuned) / len(source.taps)
         blocks += [Block(source, tap, share) for tap in source.taps]
     joined = Joined(blocks, folds)
     if folds is searcher.folds:
-        calibration = probe.joined.cross_validated(RIDGE, STRENGTH).fitting.calibration
-        calibration = calibration._replace(scale=SHARPER * calibration.scale)
         return Finalist(joined, Fitting(RIDGE, STRENGTH, calibration), None)
     return Finalist.of(joined, joined.best(CHOOSING * searcher.clock.whole))
 

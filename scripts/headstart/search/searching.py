@@ -5,14 +5,23 @@ Its choices depend on how fast the machine is, so two searches need not end alik
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from headstart.errors import InputError
+from headstart.export.calibration import Calibration
 from headstart.jobs.job import Context
 from headstart.jobs.models import Search
 from headstart.search import adapting
 from headstart.search.advice import advice
 from headstart.search.augmenting import changes_in_words, harmless_changes
-from headstart.search.combining import Finalist, combined, head_images, pruned, with_unlabelled
+from headstart.search.combining import (
+    Finalist,
+    borrowed_calibration,
+    combined,
+    head_images,
+    pruned,
+    with_unlabelled,
+)
 from headstart.search.ending import draft_of, end, end_with_draft, in_words, save_draft
 from headstart.search.frozen_sources import FrozenSource
 from headstart.search.probes import Block, Joined
@@ -71,43 +80,55 @@ def _plan(searcher: Searcher, screening: Screening, kept: list[FrozenSource]) ->
     return adapting.plan(template, screening, seconds, kept)
 
 
-def search(job: Search, context: Context, folder: Path) -> None:
-    searcher = Searcher(job, context, folder)
-    if job.draft:
-        return end_with_draft(searcher, context.workspace.first_model)
-    _require_two_of_each(searcher.target, job.spc)
+class _Survey(NamedTuple):
+    probe: Finalist | None  # if it is to be a part of the model
+    calibration: Calibration  # for a model that has no held-out images
+    advice: dict[str, Any]
+    planned: list[Tuning]
+
+
+def _survey(searcher: Searcher) -> _Survey:
+    """This is all that the frozen sources are asked, so that those not chosen can then be freed."""
     screening = Screening(searcher, _sources(searcher))
     planned = _plan(searcher, screening, []) if screening.favours_training() else []
     keeps_probe = not planned
 
     joined = Joined(*screening.probe(is_exported=keeps_probe))
     best = joined.best(keeps_probe * CHOOSING * searcher.clock.whole)
-    finalist = probe = Finalist.of(joined, best)
+    probe, advised = Finalist.of(joined, best), advice(searcher, joined, best)
     layers = f"{best.kind}, from {len(joined.blocks)} layer{'s' * (len(joined.blocks) > 1)}"
     searcher.note(in_words(probe.sources, []), best.held_out, layers, probe.sources)
-    advised, kept = advice(searcher, joined, best), probe.sources * keeps_probe
     if keeps_probe:
         save_draft(searcher, probe, draft_of(searcher, probe, [], **advised))
         if best.held_out.cv_accuracy >= FLAWLESS and len(best.held_out.labels) >= FLAWLESS_IMAGES:
             searcher.note("fine-tuning", remark="not tried, since no gain could be told")
         else:
-            planned = _plan(searcher, screening, kept)
-
-    tuned, (folds, _) = list[adapting.Tuned](), head_images(searcher, with_probe=keeps_probe)
+            planned = _plan(searcher, screening, probe.sources)
     if planned:
-        quickest = min(screening.ranked, key=lambda source: source.parameters)
-        changes = harmless_changes(quickest, searcher.target.train)
+        smallest = min(screening.ranked, key=lambda source: source.parameters)
+        changes = harmless_changes(smallest, searcher.target.train)
         searcher.notes.append(changes_in_words(changes))
         planned = [replace(tuning, changes=changes) for tuning in planned]
-    for each in adapting.train(searcher, planned, kept):
+    return _Survey(probe if keeps_probe else None, borrowed_calibration(joined), advised, planned)
+
+
+def search(job: Search, context: Context, folder: Path) -> None:
+    searcher = Searcher(job, context, folder)
+    if job.draft:
+        return end_with_draft(searcher, context.workspace.first_model)
+    _require_two_of_each(searcher.target, job.spc)
+    probe, calibration, advised, planned = _survey(searcher)
+    finalist, tuned = probe, list[adapting.Tuned]()
+    folds, _ = head_images(searcher, with_probe=bool(probe))
+    for each in adapting.train(searcher, planned, probe.sources if probe else []):
         tuned.append(each)
-        finalist = combined(searcher, probe, keeps_probe, [t.source for t in tuned], folds)
+        finalist = combined(searcher, probe, [t.source for t in tuned], folds, calibration)
         if len(tuned) < len(planned):
             save_draft(searcher, finalist, draft_of(searcher, finalist, tuned, **advised))
+    if finalist is None:  # the machine has slowed down so much
+        return end_with_draft(searcher, context.workspace.first_model)
     if tuned and finalist.held_out:
         searcher.note(in_words(finalist.sources, tuned), finalist.held_out, "", finalist.sources)
-    elif not tuned and not keeps_probe:  # the machine has slowed down so much
-        return end_with_draft(searcher, context.workspace.first_model)
 
     whole, finalist = finalist, pruned(searcher, finalist)
     shown = [*finalist.sources, *(t.source for t in tuned if not t.fit.recipe.adapter_rank)]

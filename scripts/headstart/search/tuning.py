@@ -45,13 +45,14 @@ class Tuning:
         return f"{way} {self.source.title}"
 
     def _settings(self) -> dict[str, Any]:
+        has_norms = bool(self.source.network.batch_norms())
+        # On a CPU, smaller batches give more steps in the time, and need less memory.
+        size = 16 if has_norms or self.searcher.target.device.type != "cpu" else 8
         if self.adapts:
-            size = 8 if self.searcher.target.device.type == "cpu" else 16
             return {"adapter_rank": 8, "lr": 1e-4, "backbone_lr": 1e-3, "batch_size": size}
         # Layers before BatchNorm take far higher rates than the others bear.
-        rate = 2e-5 if LAST_MAP in self.source.taps else 1e-4
-        rate = 1e-3 if self.source.network.batch_norms() else rate
-        return {"lr": 1e-3, "backbone_lr": rate, "batch_size": 16}
+        rate = 1e-3 if has_norms else 2e-5 if LAST_MAP in self.source.taps else 1e-4
+        return {"lr": 1e-3, "backbone_lr": rate, "batch_size": size}
 
     @property
     def fit(self) -> Fit:
