@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from headstart.jobs.fits import Fit
 from headstart.search.frozen_sources import FrozenSource, sizes_for
-from headstart.search.screening import Screening
+from headstart.search.screening import CHOOSING, Screening
 from headstart.search.searcher import ENDING_SECONDS, Searcher
 from headstart.search.tuning import GOOD_SIZE, Tuning, can_be_adapted
 from headstart.storage import digest
@@ -81,7 +81,7 @@ def train(searcher: Searcher, planned: list[Tuning], kept: list[FrozenSource]) -
     for tuning in planned:
         views = _views(tuning)
         keep = searcher.to_end([*kept, tuning.source]) - searcher.to_end([tuning.source])
-        keep += len(views) * tuning.afterwards
+        keep += len(views) * tuning.afterwards + bool(tuning.fold) * CHOOSING * clock.whole
         later = (1 - PLAIN_SHARE) * (clock.left - keep) * (tuning is not planned[-1])
         tuning = tuning.timed(keep + later)
         if tuning.epochs < SHORTEST:
