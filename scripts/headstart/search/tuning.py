@@ -47,7 +47,8 @@ class Tuning:
     def _settings(self) -> dict[str, Any]:
         has_norms = bool(self.source.network.batch_norms())
         # On a CPU, smaller batches give more steps in the time, and need less memory.
-        size = 16 if has_norms or self.searcher.target.device.type != "cpu" else 8
+        wants_more = has_norms and self.source.size <= GOOD_SIZE
+        size = 16 if wants_more or self.searcher.target.device.type != "cpu" else 8
         if self.adapts:
             return {"adapter_rank": 8, "lr": 1e-4, "backbone_lr": 1e-3, "batch_size": size}
         # Layers before BatchNorm take far higher rates than the others bear.
