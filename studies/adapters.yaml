@@ -1,30 +1,37 @@
-# Does a regularizer add anything to a low-rank adapter on a modern source? See docs/choosing.md.
+# Does a regularizer add anything to a low-rank adapter on a modern source? It needs class folders
+# of blood cells and of aerial scenes. See docs/choosing.md.
 name: adapters
 
 datasets:
-  blood: {path: data/blood}
-  signs: {path: data/signs}
-  aerial: {path: data/aerial}
+  blood: {path: data/blood, limit: 30}
+  aerial: {path: data/aerial, limit: 30}
 
 experiments:
-  adapters:
+  weak: &weak
     sources: [vit_small_patch14_dinov2.lvd142m]
-    targets: [blood, signs, aerial]
+    targets: [blood, aerial]
     spc: [10]
     methods: [none, l2sp, features, tred]
-    alpha: {features: [0.03, 0.3, 3], tred: [0.03, 0.3, 3]}
-    folds: 2
-    drop_losers: true
-    seeds: 4
+    alpha: {l2sp: 0.01, features: 0.3, tred: 0.3}
+    seeds: 3
     recipe:
       adapter_rank: 8
       optimizer: adamw
       lr: 0.001
       schedule: cosine
-      epochs: 20
-      warmup: 2
-      batch_size: 16
+      epochs: 6
+      warmup: 0.6
+      batch_size: 8
       label_smoothing: 0.1
+      image_size: 112
       crop_scale: 0.5
       colour: 0.2
-      image_size: 168
+      turns: true
+      flip: true
+      crop: true
+      balance: false
+  strong:
+    <<: *weak
+    alpha: {l2sp: 0.1, features: 3, tred: 3}
+
+figures: {}

@@ -190,7 +190,7 @@ def model_section(made: Path, pack_folder: Path, fits: pd.DataFrame) -> dict[str
         [
             candidate.what,
             ABSENT if candidate.accuracy is None else f"{candidate.accuracy:.1f}",
-            f"{candidate.images:,}",
+            f"{candidate.images:,}" if candidate.images else ABSENT,
             candidate.remark,
         ]
         for candidate in outcome.tried

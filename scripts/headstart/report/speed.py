@@ -41,14 +41,15 @@ def speed_section(outcome: Outcome) -> dict[str, Any] | None:
         [
             t.what,
             f"{t.accuracy.value:.1f}",
-            "test",
+            f"{len(outcome.labels):,} test",
             f"{t.milliseconds:.0f}",
             f"{t.parameters / 1e6:.1f}",
         ]
         for t in outcome.tested
     ]
     rows += [
-        [t.what, f"{t.accuracy:.1f}", "held-out", f"{t.milliseconds:.0f}", ABSENT] for t in held_out
+        [t.what, f"{t.accuracy:.1f}", f"{t.images:,} held-out", f"{t.milliseconds:.0f}", ABSENT]
+        for t in held_out
     ]
     heading = ["Model", "Accuracy (%)", "Images", "Time (ms)", "Parameters (millions)"]
     numbered = [[f"{number}. {what}", *rest] for number, (what, *rest) in enumerate(rows, 1)]

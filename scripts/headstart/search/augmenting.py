@@ -65,5 +65,5 @@ def harmless_changes(source: FrozenSource, images: ImageSet) -> dict[str, Any]:
 
 def changes_in_words(changes: dict[str, Any]) -> str:
     words = {"crop_scale": "scaled crops", "colour": "changes of light", "turns": "quarter turns"}
-    used = ", ".join(words[key] for key in changes) or "none"
-    return f"Of scaled crops, changes of light and quarter turns, these keep the labels: {used}."
+    used = ", ".join(words[key] for key in changes) or "none was found"
+    return f"Augmentation that keeps the labels: {used}."

@@ -104,6 +104,10 @@ def _survey(searcher: Searcher) -> _Survey:
             searcher.note("fine-tuning", remark="not tried, since no gain could be told")
         else:
             planned = _plan(searcher, screening, probe.sources)
+    else:
+        searcher.notes.append(
+            "No large source was far ahead and had time for every image, so no probe is kept."
+        )
     if planned:
         smallest = min(screening.ranked, key=lambda source: source.parameters)
         changes = harmless_changes(smallest, searcher.target.train)
