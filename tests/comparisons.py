@@ -33,7 +33,7 @@ def train_briefly(monkeypatch):
     monkeypatch.setattr("headstart.transfer.fitting.MOST_TIMED", 2)
 
 
-def shrink(monkeypatch):
+def shrink(monkeypatch, converts=False):
     def random_model(name):
         torch.manual_seed(0)
         return timm.create_model(name)
@@ -41,13 +41,20 @@ def shrink(monkeypatch):
     monkeypatch.setattr("headstart.models.importing._fetch", random_model)
     monkeypatch.setattr("headstart.search.starting.cores", lambda: 1)
     monkeypatch.setattr("headstart.search.frozen_sources.SIZES", (32,))
+    if not converts:
+        monkeypatch.setattr("headstart.search.searcher.CONVERTING_SHARE", 0)
     train_briefly(monkeypatch)
+
+
+def invoke(*arguments, fails=False):
+    result = CliRunner().invoke(app, arguments, catch_exceptions=False)
+    assert bool(result.exit_code) == fails, result.output
+    return result
 
 
 def compare(*options, data="my photos", sources=SOURCES, fails=False):
     arguments = ["compare", data, "--sources", sources, "--without-snakemake", *options]
-    result = CliRunner().invoke(app, arguments, catch_exceptions=False)
-    assert bool(result.exit_code) == fails, result.output
+    result = invoke(*arguments, fails=fails)
     return result.output if fails else result.stdout
 
 

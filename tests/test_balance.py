@@ -16,7 +16,8 @@ from headstart.analysis.contrasts import difference
 from headstart.analysis.intervals import interval
 from headstart.data.batches import weights_of
 from headstart.data.row_sets import encode_labels, encode_rows
-from headstart.export.outcomes import accuracy_estimate, doubted, paired_gain
+from headstart.export.doubting import doubted
+from headstart.export.scoring import accuracy_estimate, paired_gain
 from headstart.search.heldout import Folds
 from headstart.search.probes import Block, Joined, Screen
 from headstart.study.recipe import Recipe
@@ -99,17 +100,15 @@ def test_an_epoch_shows_the_classes_equally_and_every_image_gets_its_turn():
 
 def test_the_intervals_of_the_class_average_cover_it():
     random, labels = np.random.default_rng(0), clouds((200, 12, 12), 0)[1]
-    rows = list(range(len(labels)))
-    scored = SimpleNamespace(scored=SimpleNamespace(rows=rows))
-    target = SimpleNamespace(pack=SimpleNamespace(units=np.array(rows)), split=scored)
+    units = np.arange(len(labels))
 
     def drawn(chances):
         wrong = torch.from_numpy(random.random(len(labels)) > np.array(chances)[labels])
         return Evaluation(torch.eye(3)[(labels + wrong) % 3], labels, weights_of(labels, 3))
 
     results = [drawn([0.95, 0.6, 0.7]) for _ in range(200)]
-    estimates = [accuracy_estimate(result, target) for result in results]
-    gains = [paired_gain(result, drawn([0.95, 0.4, 0.6]), target) for result in results]
+    estimates = [accuracy_estimate(result, units) for result in results]
+    gains = [paired_gain(result, drawn([0.95, 0.4, 0.6]), units) for result in results]
     assert estimates[0].value == pytest.approx(results[0].balanced_accuracy)
     for found, truth in ((estimates, 75), (gains, 10)):
         assert 0.92 < np.mean([each.low <= truth <= each.high for each in found]) < 1

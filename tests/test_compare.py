@@ -14,8 +14,7 @@ from typer.testing import CliRunner
 
 import headstart
 from builders import noise, pack_of, read_fits, run, study
-from commands import command
-from comparisons import SOURCES, accuracy_of, compare, outcome, save_digits
+from comparisons import SOURCES, accuracy_of, compare, invoke, outcome, save_digits
 from headstart.cli import app
 from headstart.data.splitting import make_split
 from headstart.errors import InputError
@@ -65,7 +64,7 @@ def test_from_a_folder_to_a_model_that_works_elsewhere(photos, monkeypatch):
     shutil.rmtree("results")
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     assert accuracy_of("kept", photos / "Test") == pytest.approx(found.accuracy.value)
-    rows = pd.read_csv(io.StringIO(command("headstart", "predict", "kept", "my photos/Test")))
+    rows = pd.read_csv(io.StringIO(invoke("predict", "kept", "my photos/Test").stdout))
     assert list(rows) == ["path", "label", "confidence"]
     assert set(rows["label"]) == {"'=three", "fünf <b>", "{8} & $_"}
 

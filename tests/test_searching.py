@@ -15,6 +15,7 @@ import headstart
 from builders import image_set, noise, run
 from comparisons import accuracy_of, compare, outcome
 from headstart.jobs.records import USABLE_FILE, Usable
+from headstart.models.classifier import Classifier
 from headstart.search import adapting, combining
 from headstart.search.augmenting import harmless_changes
 from headstart.search.frozen_sources import FrozenSource
@@ -32,7 +33,7 @@ def test_unfamiliar_images_get_two_trained_networks_and_a_study_of_them(photos, 
     found, model = outcome(), headstart.load(RESULTS)
     assert found.winner.startswith("a low-rank adapter on test_vit.r160_in1k, joined with plain")
     assert accuracy_of(RESULTS, photos / "Test") == pytest.approx(found.accuracy.value)
-    assert found.tested[0].parameters == model.classifier.size
+    assert found.tested[0].parameters == Classifier.load(model.folder, model.card).size
     assert len(found.tested) == 3
     assert not (RESULTS / "first-model").exists()
 
@@ -58,7 +59,7 @@ def test_the_limits_hold_for_the_whole_model(photos, monkeypatch):
     compare("--max-ms", "25")
     assert len(headstart.load(RESULTS).card.members) == 2
     compare("--max-parameters", "0.5")
-    assert 0.3e6 < headstart.load(RESULTS).classifier.size <= 0.5e6
+    assert 0.3e6 < outcome().tested[0].parameters <= 0.5e6
 
 
 @pytest.mark.parametrize("has_earlier", [False, True])

@@ -1,33 +1,30 @@
 """This is the `headstart` command."""
 
-import csv
 import io
 import os
+import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from headstart import SNAKEFILE, __version__
+from headstart import __version__
 from headstart.errors import (
     InputError,
     JobsFailed,
-    unknown,
     unreadable_images,
     unusable_paths_named,
 )
-from headstart.launching import become_snakemake
+from headstart.running import plan_of, run_study, study_file, write_comparison
 from headstart.startup import imported, own_process
 
 if TYPE_CHECKING:
-    from headstart.jobs.plan import Plan
-    from headstart.study.schema import Study
+    from headstart.inference.pictures import Named
+    from headstart.inference.predicting import Model
 
-WORKFLOW = Path(SNAKEFILE).parent
 
 app = typer.Typer(
     help="Which source model, checkpoint and regularizer transfers best to your images?",
@@ -42,6 +39,23 @@ StudyArgument = Annotated[str, typer.Argument(help="A study file, or the name of
 WithoutSnakemake = Annotated[
     bool, typer.Option("--without-snakemake", help="Run the jobs in turn, in this process.")
 ]
+DataArgument = Annotated[
+    Path, typer.Argument(help="Class folders, a table of images and labels, a zip or an .npz.")
+]
+ModelArgument = Annotated[Path, typer.Argument(help="An exported model's folder.")]
+ImagesArgument = Annotated[
+    list[Path], typer.Argument(help="Files, folders with all below them, zips, tables or .npz.")
+]
+PathColumn = Annotated[str | None, typer.Option(help="Of a table: the images.")]
+LabelColumn = Annotated[str | None, typer.Option(help="Of a table: the labels.")]
+SplitColumn = Annotated[str | None, typer.Option(help="Of a table: train or test.")]
+GroupColumn = Annotated[
+    str | None, typer.Option(help="Of a table: what stays together, such as a patient.")
+]
+SkipUnreadable = Annotated[
+    bool, typer.Option("--skip-unreadable", help="Go on without such files.")
+]
+_NOT_OF_THE_STUDY = ("context", "without_snakemake")
 _PASSED_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 
@@ -71,85 +85,6 @@ def _options(
     pass
 
 
-def _study_file(study: str) -> Path:
-    shipped = {path.stem: path for path in sorted((WORKFLOW / "studies").glob("*.yaml"))}
-    shipped["default"] = WORKFLOW / "config.yaml"
-    if Path(study).is_file():
-        return Path(study)
-    if study in shipped:
-        return shipped[study]
-    nearby = [str(path) for path in Path(study).parent.glob("*.y*ml")]
-    raise unknown("study", study, [*nearby, *shipped])
-
-
-def _plan_of(study: str) -> "Plan":
-    from headstart.jobs.plan import Plan
-    from headstart.study.load import load_study
-
-    return Plan(load_study([_study_file(study)]))
-
-
-def _with_shipped_profile(arguments: list[str]) -> list[str]:
-    """`--profile slurm` means ours, unless this folder has one of that name."""
-    parts = [p for a in arguments for p in (a.split("=", 1) if a == "--profile=slurm" else [a])]
-    if not any(Path("slurm").glob("*.yaml")):
-        for place in range(1, len(parts)):
-            if parts[place - 1 : place + 1] == ["--profile", "slurm"]:
-                parts[place] = str(WORKFLOW / "slurm")
-    return parts
-
-
-def _require_possible(study: "Study") -> None:
-    """Refuses a study before hours are spent, and before anything is written."""
-    from headstart.jobs.grid import require_outside
-    from headstart.jobs.workspace import workspace_of
-
-    for name, dataset in study.datasets.items():
-        if dataset.path and not dataset.catalogue:
-            require_outside(f"datasets.{name}.path", dataset.path, workspace_of(study))
-    if (
-        study.export
-        and study.export.onnx
-        and not all(map(find_spec, ("onnxruntime", "onnxscript")))
-    ):
-        raise InputError("onnx needs more libraries: pip install onnx onnxruntime onnxscript")
-
-
-def _run(path: Path, arguments: list[str], without_snakemake: bool) -> None:
-    from headstart.jobs.plan import Plan
-    from headstart.jobs.starting import closing_lines, findings
-    from headstart.search.stopping import end_with_first_model, stopped
-    from headstart.step import run_in_turn
-    from headstart.storage import write_text
-    from headstart.study.load import load_study
-
-    study = load_study([path])
-    _require_possible(study)
-    if without_snakemake:
-        planned = Plan(study).for_targets(arguments)
-        try:
-            run_in_turn(planned, arguments)
-            print(closing_lines(planned))
-        except KeyboardInterrupt:
-            if not (ending := stopped(planned)):
-                raise
-            end_with_first_model(ending)
-        return
-    if arguments in ([], ["--quiet", "all"]) and not (planned := Plan(study)).outdated(
-        planned.results
-    ):
-        print(f"{findings(planned)}Nothing to be done.\n{closing_lines(planned)}")
-        return
-
-    # Snakemake gets the checked study, which also cannot change under a cluster's jobs.
-    resolved = Path("results", study.name, "study.json")
-    try:
-        write_text(resolved, study.model_dump_json(indent=1, exclude_unset=True))
-    except OSError as error:
-        raise InputError(f"{resolved} cannot be written: {error.strerror}.") from None
-    become_snakemake(WORKFLOW, resolved, _with_shipped_profile(arguments))
-
-
 @app.command(context_settings=_PASSED_ON)
 def run(
     context: typer.Context,
@@ -158,20 +93,21 @@ def run(
 ) -> None:
     """Run a study. Further arguments, such as table2 or --cores 4, go to Snakemake."""
     with _messages():
-        _run(_study_file(study), context.args, without_snakemake)
+        run_study(study_file(study), context.args, without_snakemake)
 
 
 @app.command(context_settings=_PASSED_ON)
 def compare(
     context: typer.Context,
-    data: Annotated[
-        Path, typer.Argument(help="Class folders, a table of images and labels, a zip or an .npz.")
-    ],
+    data: DataArgument,
     minutes: Annotated[
         float, typer.Option(min=1, help="The most time to take, downloads aside.")
     ] = 10,
     name: Annotated[str | None, typer.Option(help="Of the study file, and of its results.")] = None,
     sources: Annotated[list[str] | None, typer.Option(help="timm names, with commas.")] = None,
+    more: Annotated[
+        list[str] | None, typer.Option(help="More labelled images, such as a table from suggest.")
+    ] = None,
     max_parameters: Annotated[
         float | None, typer.Option(help="The most in the whole model, in millions.")
     ] = None,
@@ -185,68 +121,108 @@ def compare(
     balance: Annotated[
         bool, typer.Option(help="Count unequal classes equally, or else by their frequencies.")
     ] = True,
-    path_column: Annotated[str | None, typer.Option(help="Of a table: the images.")] = None,
-    label_column: Annotated[str | None, typer.Option(help="Of a table: the labels.")] = None,
-    split_column: Annotated[str | None, typer.Option(help="Of a table: train or test.")] = None,
-    group_column: Annotated[
-        str | None, typer.Option(help="Of a table: what stays on one side, such as a patient.")
-    ] = None,
+    train_on_test: Annotated[
+        bool,
+        typer.Option("--train-on-test", help="Once it is tested, learn from those images too."),
+    ] = False,
+    path_column: PathColumn = None,
+    label_column: LabelColumn = None,
+    split_column: SplitColumn = None,
+    group_column: GroupColumn = None,
     cores: Annotated[
         str, typer.Option("--cores", "-c", help="How many to use.", metavar="N|all")
     ] = "all",
-    skip_unreadable: Annotated[
-        bool, typer.Option("--skip-unreadable", help="Go on without such files.")
-    ] = False,
+    skip_unreadable: SkipUnreadable = False,
     onnx: Annotated[bool, typer.Option("--onnx", help="Export the model as ONNX too.")] = False,
     without_snakemake: WithoutSnakemake = False,
 ) -> None:
     """Find the best model for your labelled images, and export it with the evidence."""
-    from headstart.jobs.workspace import workspace_of
-    from headstart.search import naming, starting
-    from headstart.study.load import checked_study
-
-    if cores != "all" and not (cores.isdecimal() and int(cores)):
-        raise typer.BadParameter("give a number from 1, or all.", param_hint="--cores")
-    threads = starting.cores() if cores == "all" else int(cores)
-    names = [part.strip() for given in sources or [] for part in given.split(",") if part.strip()]
-    columns = dict(path=path_column, label=label_column, split=split_column, group=group_column)  # noqa: C408
-    dataset = {"path": str(data), "columns": columns, "skip_unreadable": skip_unreadable}
-    settings = {"sources": names, "minutes": minutes, "max_parameters": max_parameters, "spc": spc}
-    settings |= {"max_ms": max_ms, "unlabelled": unlabelled, "balance": None if balance else False}
+    options = {key: value for key, value in locals().items() if key not in _NOT_OF_THE_STUDY}
     with _messages():
-        content = starting.study_for(
-            name or naming.name_for(data), dataset, settings, onnx, threads
-        )
-        study = checked_study(content, "the options")
-        _require_possible(study)
-        path = Path(f"{study.name}.yaml")
-        naming.write_study(content, path, workspace_of(study))
-        print(f"The study is in {path}. It takes up to {minutes:g} minutes.", flush=True)
-        passed_on = [*["--cores", cores] * (cores != "all"), "--quiet", "all"]
-        _run(path, [*context.args, *passed_on * (not without_snakemake)], without_snakemake)
+        path, arguments = write_comparison(**options)
+        run_study(path, [*context.args, *arguments * (not without_snakemake)], without_snakemake)
+
+
+def _model(folder: Path) -> "Model":
+    return imported("headstart.inference.predicting").Model(folder)
+
+
+def _images(paths: list[Path], column: str | None) -> "Iterator[Named]":
+    for absent in (path for path in paths if not path.exists()):
+        raise imported("headstart.jobs.fingerprints").missing(absent)
+    return imported("headstart.inference.pictures").each_image(paths, column)
 
 
 @app.command()
 def predict(
-    model: Annotated[Path, typer.Argument(help="An exported model's folder.")],
-    images: Annotated[
-        list[Path], typer.Argument(help="Files, zips, or folders with all below them.")
-    ],
+    model: ModelArgument,
+    images: ImagesArgument,
+    unfamiliar: Annotated[
+        bool, typer.Option("--unfamiliar", help="Mark images unlike any that it was trained on.")
+    ] = False,
+    top: Annotated[int, typer.Option(min=1, help="Give so many of the likeliest classes.")] = 1,
+    probabilities: Annotated[
+        bool, typer.Option("--probabilities", help="Give every class's probability.")
+    ] = False,
+    path_column: PathColumn = None,
 ) -> None:
     """Label images, as a CSV on standard output: path,label,confidence."""
-    from headstart.jobs.fingerprints import missing
-    from headstart.storage import spreadsheet_text
-
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+    options = {"unfamiliar": unfamiliar, "top": top, "probabilities": probabilities}
     with _messages():
-        for absent in (path for path in images if not path.exists()):
-            raise missing(absent)
-        loaded, unreadable = imported("headstart.export.predicting").Model(model), list[str]()
-        rows = csv.writer(sys.stdout, lineterminator="\n")
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
-        rows.writerow(["path", "label", "confidence"])
-        for path, label, confidence in loaded.stream(images, unreadable):
-            rows.writerow([spreadsheet_text(path), spreadsheet_text(label), f"{confidence:.4f}"])
+        write_labels = imported("headstart.inference.labelling").write_labels
+        named = _images(images, path_column)
+        write_labels(_model(model), named, sys.stdout, **options)
+
+
+@app.command()
+def evaluate(
+    model: ModelArgument,
+    data: DataArgument,
+    against: Annotated[Path | None, typer.Option(help="Another model, to compare it with.")] = None,
+    report: Annotated[Path, typer.Option(help="The page to write.")] = Path("evaluation.html"),
+    path_column: PathColumn = None,
+    label_column: LabelColumn = None,
+    split_column: SplitColumn = None,
+    group_column: GroupColumn = None,
+    skip_unreadable: SkipUnreadable = False,
+) -> None:
+    """Score a model on labelled images, leaving out those that it was trained on."""
+    from headstart.study.headings import Columns
+
+    columns = Columns(path=path_column, label=label_column, split=split_column, group=group_column)
+    with _messages():
+        if report.suffix.lower() != ".html":
+            raise InputError(f"--report must end in .html, and is {report}.")
+        loaded, other = _model(model), against and _model(against)
+        evaluating = imported("headstart.inference.evaluating")
+        found = evaluating.evaluate(loaded, data, columns, other, skip_unreadable)
+        print(*found.cautions, *found.findings, sep="\n", flush=True)
+        imported("headstart.report.model_pages").write_evaluation(found, loaded, data, report)
+        print(f"Report: {report}")
+
+
+@app.command()
+def suggest(
+    model: ModelArgument,
+    images: ImagesArgument,
+    count: Annotated[int, typer.Option(min=1, max=2000, help="How many to list.")] = 50,
+    out: Annotated[Path, typer.Option(help="The table to write.")] = Path("to-label.csv"),
+    path_column: PathColumn = None,
+) -> None:
+    """List the images that are most worth labelling next, as a table and a page of pictures."""
+    suggesting, unreadable = imported("headstart.inference.suggesting"), list[str]()
+    with _messages():
+        suggesting.require_new(out)
+        named, page = _images(images, path_column), suggesting.companions(out)[0]
+        chosen = suggesting.suggest(loaded := _model(model), named, count, unreadable)
+        paths = suggesting.write_table(chosen, out)
+        imported("headstart.report.model_pages").write_suggestions(chosen, paths, loaded, out, page)
+        print(
+            f"{len(chosen):,} images to label are in {out}, and {page} shows them. Fill in the "
+            f"labels, and run compare again with --more {shlex.quote(str(out))}."
+        )
         if unreadable:
             raise unreadable_images(unreadable)
 
@@ -261,7 +237,7 @@ def plan(
 ) -> None:
     """Print a study's jobs, fits, disk and hours, from a short timing on this device."""
     with _messages():
-        planned = _plan_of(study).for_targets(targets or [])
+        planned = plan_of(study).for_targets(targets or [])
         wanted = planned.named(targets or [])
         # torch, once the study is known to be good
         print(imported("headstart.estimate.summary").summary(planned, wanted, cores))
@@ -276,7 +252,7 @@ def status(
     from headstart.upkeep.status import status
 
     with _messages():
-        print(status(_plan_of(study), cores))
+        print(status(plan_of(study), cores))
 
 
 @app.command()
@@ -288,7 +264,7 @@ def clean(
     from headstart.upkeep.cleaning import clean
 
     with _messages():
-        print(clean(_plan_of(study), yes))
+        print(clean(plan_of(study), yes))
 
 
 @app.command()

@@ -12,6 +12,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 import filelock
 
@@ -165,6 +166,20 @@ def write_rows(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
         writer = csv.DictWriter(file, rows[0], lineterminator="\n")
         writer.writeheader()
         writer.writerows(rows)
+
+
+def read_arrays(path: Path) -> dict[str, Any]:
+    import numpy as np
+
+    with np.load(path) as arrays:
+        return dict(arrays)
+
+
+def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+    import numpy as np
+
+    with atomic(path) as unfinished:
+        np.savez(unfinished, **arrays)
 
 
 def require_format(path: Path, version: int) -> None:

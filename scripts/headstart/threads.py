@@ -1,5 +1,6 @@
 """Working through many items in threads."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -9,6 +10,10 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Made = TypeVar("Made")
 AHEAD = 64
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def in_threads(

@@ -90,6 +90,7 @@ class Ledger:
                 for content, name in zip(contents, names, strict=True)
             ]
             known = _without_parted_groups(entries, known)
+            known = [bool(k) if e.is_added else k for e, k in zip(entries, known, strict=True)]
             is_test = held_out([entry.label for entry in entries], units, contents, known)
             if keep:
                 sides.by_content.update(zip(contents, is_test, strict=True))

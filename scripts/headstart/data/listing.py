@@ -1,6 +1,7 @@
 """Which images a dataset has, with their classes and their side of the train/test split."""
 
 import zlib
+from dataclasses import replace
 from pathlib import Path
 from unicodedata import normalize
 from zipfile import BadZipFile
@@ -16,7 +17,7 @@ from headstart.study import naming
 from headstart.study.files import names_below
 from headstart.study.labels import Columns, is_label_file, read_labels, unlisted
 
-__all__ = ["Entry", "Listing", "class_folders", "list_images"]
+__all__ = ["Entry", "Listing", "class_folders", "list_images", "with_more"]
 
 
 def class_folders(folder: Path, root: Path, *, is_test: bool) -> list[Entry]:
@@ -69,3 +70,22 @@ def list_images(path: Path, columns: Columns | None = None) -> Listing:
         ) from None
     except OSError as error:
         raise InputError(f"{error.filename or path}: {error.strerror}.") from None
+
+
+def with_more(listing: Listing, path: Path) -> Listing:
+    """Adds images to train on. Those that a model asked for are too hard to make a fair test."""
+    entries, notes = list_images(path)
+    spellings = {entry.label.casefold(): entry.label for entry in listing.entries}
+    new = sorted({entry.label for entry in entries} - {entry.label for entry in listing.entries})
+    for label in (label for label in new if label.casefold() in spellings):
+        raise InputError(f"{path}: the class '{label}' is '{spellings[label.casefold()]}' so far.")
+    added = [
+        replace(entry, name=f"{path.name}: {entry.name}", is_test=False, is_added=True)
+        for entry in entries
+    ]
+    notes = [
+        note for note in notes if not note.startswith("The test set") and "not list" not in note
+    ]
+    said = f"{path} adds {len(added):,} training images"
+    said += f", and these new classes: {naming.first_few(new)}." if new else "."
+    return Listing(listing.entries + added, [*listing.notes, said, *notes])

@@ -61,7 +61,7 @@ def _distances(thumbnails: Thumbnails, pairs: Rows) -> np.ndarray:
     return np.concatenate(found, 1)
 
 
-def _coarse(thumbnails: np.ndarray) -> np.ndarray:
+def coarse_colours(thumbnails: np.ndarray) -> np.ndarray:
     means = np.kron(np.eye(COARSE), np.full(side := THUMBNAIL // COARSE, 1 / side))
     return _by_colour(thumbnails) @ np.kron(means, means).T.astype(np.float32)
 
@@ -71,7 +71,7 @@ def lookalikes(thumbnails: Thumbnails, rows: Rows) -> Lookalikes:
     time near linear; the thumbnails then decide."""
     from scipy.spatial import KDTree  # slow to import
 
-    coarse = np.concatenate([_coarse(thumbnails(some)) for some in in_parts(rows)])
+    coarse = np.concatenate([coarse_colours(thumbnails(some)) for some in in_parts(rows)])
     coarse = coarse.reshape(len(rows), -1)
     coarse -= coarse.mean(0)
     points = coarse @ np.linalg.eigh(coarse.T @ coarse)[1][:, -DIRECTIONS:]

@@ -14,7 +14,7 @@ from headstart.data.audit import AUDIT_FILE, Audit, audit
 from headstart.data.duplicates import equal_pairs, linked
 from headstart.data.framing import Framing
 from headstart.data.ledger import Ledger, contents_of
-from headstart.data.listing import Entry, Listing, list_images
+from headstart.data.listing import Entry, Listing, list_images, with_more
 from headstart.data.lookalikes import Rows
 from headstart.data.official import list_official
 from headstart.data.packed import PACK_FILE, read_pack
@@ -63,6 +63,8 @@ def listing_of(job: Pack, workspace: Workspace) -> tuple[Listing, bool]:
         entries, notes = list_official(job.catalogue, path), list[str]()
     else:
         entries, notes = list_images(path, job.columns)
+    for more in job.more or []:
+        entries, notes = with_more(Listing(entries, notes), Path(more))
     with at_key(f"dataset '{job.dataset}'"):
         return Listing(of_classes(entries, job.classes), notes), any(e.is_test for e in entries)
 

@@ -76,6 +76,14 @@ def held_out(
     return is_test
 
 
+def require_held_out(is_held_out: bool) -> None:
+    if not is_held_out:
+        raise InputError(
+            "train_on_test is only for test images that headstart held out itself, and this "
+            "dataset has a test set of its own. To train on those, move them to the others."
+        )
+
+
 def of_classes(entries: list[Entry], classes: list[str] | None) -> list[Entry]:
     present = {entry.label for entry in entries}
     for name in classes or []:

@@ -3,19 +3,39 @@
 from pathlib import Path
 
 import torch
+from torch import Tensor
+from torch.nn.functional import pad
 
 from headstart.export.calibration import calibrated
-from headstart.export.outcomes import doubted, keep_outcome, save_and_test
+from headstart.export.doubting import doubted
+from headstart.export.outcomes import Exported, keep_outcome, save_and_test
+from headstart.inference.familiarity import familiarity_of, some_places
 from headstart.jobs.fits import Candidate
 from headstart.jobs.job import Cell, Context
 from headstart.jobs.models import Refit
 from headstart.jobs.records import Choice, Tried
-from headstart.models.classifier import Classifier, Member
+from headstart.models.classifier import Classifier, Member, taps_of
+from headstart.models.network import Network
+from headstart.study.card import LAST_MAP, POOLED
 from headstart.study.declarations import declaration
 from headstart.study.inputs import BEST
 from headstart.training.evaluation import Evaluation
 from headstart.transfer.crossvalidation import merit
 from headstart.transfer.fitting import Fitter
+from headstart.transfer.target import Target
+
+
+def _exported(network: Network, weight: Tensor, bias: Tensor, target: Target) -> Exported:
+    """Earlier layers, which training has changed little, are read only for familiarity."""
+    images = target.train[places := some_places(len(target.train))]
+    taps = [tap for tap in taps_of(network, next(images.centred(1)).images) if tap != LAST_MAP]
+    member = Member(network, taps)
+    batches = [member.tapped(b.images) for b in images.centred_for(network.card.image_size)]
+    blocks = [torch.cat(tap).cpu().numpy() for tap in zip(*batches, strict=True)]
+    used, units = [tap != POOLED or len(taps) == 1 for tap in taps], target.split.units
+    familiarity = familiarity_of(blocks, used, images.labels.tolist(), [units[p] for p in places])
+    weight = pad(weight, (0, sum(block.shape[1] for block in blocks[1:])))
+    return Exported(Classifier([member], weight, bias), familiarity, quick=True)
 
 
 def refit(job: Refit, context: Context, folder: Path) -> None:
@@ -35,9 +55,8 @@ def refit(job: Refit, context: Context, folder: Path) -> None:
     calibration = calibrated(logits, labels, weights)
     network = fitter.network(final.model_copy(update={"curves": False}), folder / "final").network
     weight, bias = calibration.scale * network.head.weight, calibration.of(network.head.bias)
-    [result], unsaved_accuracy = save_and_test(
-        Classifier([Member(network)], weight, bias), target, final.recipe, folder
-    )
+    model = _exported(network, weight, bias, target)
+    test = save_and_test(model, target, final.recipe, folder)
 
     tried = [
         Tried(what=_in_words(entrant.cell, name), accuracy=chosen.cv_accuracy, images=len(labels))
@@ -46,14 +65,14 @@ def refit(job: Refit, context: Context, folder: Path) -> None:
     rows = [target.split.train.rows[place] for place in places]
     keep_outcome(
         target,
-        result,
+        test,
         folder,
+        context.workspace.model,
         winner=tried[0].what,
         cell=entry.cell.model_dump(include={"experiment", "target", "source", "variant", "method"})
         | {"checkpoint": checkpoint},
         tried=tried,
         suspects=doubted(Evaluation(calibration.of(logits), labels, weights), rows),
-        unsaved_accuracy=unsaved_accuracy,
     )
 
 

@@ -34,11 +34,13 @@ class Pack(Job):
     step = "pack"
     runner = "headstart.data.packing:pack"
     version = 3
-    not_fingerprinted = frozenset({"dataset", "path"})
+    not_fingerprinted = frozenset({"dataset", "path", "more"})
 
     dataset: str
     path: str | None = None
     content: str | None = None
+    more: list[str] | None = None  # further training images
+    more_contents: list[str] | None = None
     download: JobId | None = None
     within: str = ""  # the dataset's folder in the download
     catalogue: str | None = None

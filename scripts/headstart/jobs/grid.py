@@ -143,9 +143,12 @@ class Grid:
         crop = recipe.stated_crop
         key = (name, size, recipe.resize, crop, None if size else weights)
         if key not in self._packs:
+            more = [self._local(f"datasets.{name}.more", path) for path in dataset.more or []]
             job = Pack(
                 dataset=name,
                 **self._origin(name),
+                more=[each["path"] for each in more] or None,
+                more_contents=[each["content"] for each in more] or None,
                 catalogue=dataset.catalogue,
                 columns=dataset.columns,
                 classes=sorted(dataset.classes) if dataset.classes else None,

@@ -7,14 +7,22 @@ from pathlib import Path
 
 from headstart.jobs.records import DRAFT_FILE
 from headstart.storage import write_text
-from headstart.study.card import MODEL_FILE, ONNX_FILE, WEIGHTS_FILE
+from headstart.study.card import (
+    FAMILIARITY_FILE,
+    KNOWN_FILE,
+    MODEL_FILE,
+    ONNX_FILE,
+    QUICK_FILE,
+    WEIGHTS_FILE,
+)
 
 README_FILE, OUTDATED_FILE = "README.md", "OUTDATED.txt"
 OUTDATED = (
     "This model is from an earlier run. Its study or its images have changed since, and no later "
     "run has finished a model to replace it."
 )
-_OURS = (MODEL_FILE, WEIGHTS_FILE, ONNX_FILE, README_FILE, OUTDATED_FILE, DRAFT_FILE)
+PARTS = (WEIGHTS_FILE, QUICK_FILE, FAMILIARITY_FILE, KNOWN_FILE)
+_OURS = (MODEL_FILE, *PARTS, ONNX_FILE, README_FILE, OUTDATED_FILE, DRAFT_FILE)
 
 
 def _beside(folder: Path, state: str) -> Path:

@@ -18,7 +18,7 @@ SEARCH_MEGABYTES = 4000
 class Search(Job):
     step = "search"
     runner = "headstart.search.searching:search"
-    version = (3, TRAINING_VERSION)
+    version = (4, TRAINING_VERSION)
     trains = True
     made_in = "store"
 
@@ -32,6 +32,7 @@ class Search(Job):
     max_ms: float | None = None
     unlabelled: JobId | None = None
     draft: str = ""  # if it only tests the first model of a search that was stopped
+    train_on_test: bool = False
     balance: bool = True
     flip: Switch = AUTO
 
@@ -52,7 +53,7 @@ class Entrant(Settings):
 class Refit(Job):
     step = "refit"
     runner = "headstart.export.refitting:refit"
-    version = 2
+    version = 3
     trains = True
     made_in = "store"
 

@@ -174,6 +174,7 @@ class Mistake(Settings):
     label: int
     predicted: int
     confidence: float
+    strength: float | None = None  # for a suspect, the chance that its label is wrong
 
 
 class Tested(Settings):
@@ -209,21 +210,39 @@ class Draft(Record):
     chosen: Chosen
 
 
-class Outcome(Chosen):
-    """An outcome adds how the exported model then did."""
+class Requirement(Settings):
+    """This is the confidence to require for so many percent of right answers, if any gives it."""
 
-    cell: dict[str, str] = Field(default={})  # the columns of fits.csv that name an experiment's
+    wanted: int
+    confidence: float | None = None
+    left: float = 100  # the percent of the images that are below it
+    too_few: bool = False  # whether more images might show one
+
+
+class Scores(Record):
     classes: list[str]
-    n_train: int
     scored_on: str
     accuracy: Estimate
     balanced_accuracy: float
-    class_average: Estimate | None = None  # where it leads; the gain is then in it too
+    class_average: Estimate | None = None  # where it leads; a gain is then in it too
     calibration_error: float
+    labels: list[int]
+    predicted: list[int]
+    of_second_class: list[float] = Field(default=[])  # each image's probability, if there are two
+    requirements: list[Requirement] = Field(default=[])
+    mistakes: list[Mistake]
+
+
+class Outcome(Chosen, Scores):
+    """An outcome adds how the exported model then did."""
+
+    cell: dict[str, str] = Field(default={})  # the columns of fits.csv that name an experiment's
+    n_train: int
     unsaved_accuracy: float | None = None  # as trained, if what was saved computes otherwise
     baseline: str | None = None
     gain: Estimate | None = None
-    labels: list[int]
-    predicted: list[int]
-    mistakes: list[Mistake]
+    over_last: Estimate | None = None  # its gain over the model that it replaces
+    shared_with_last: int = 0  # test images
+    unfamiliar: int | None = None  # test images
+    learnt_tests: bool = False  # after it was scored on them
     tested: list[Tested] = Field(default=[])  # the winner first

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from headstart.models.checkpoints import load_tensors, save_tensors
 from headstart.models.network import Network, without_initialising
 from headstart.study.card import (
+    LAST_MAP,
     MODEL_FILE,
     POOLED,
     TURNED,
@@ -21,6 +22,22 @@ from headstart.study.card import (
 )
 
 _KEPT = re.compile(r"weight|bias|members\.\d+\.network\.backbone\.")
+
+
+def taps_of(network: Network, images: Tensor) -> list[str]:
+    """Earlier layers know more of strokes and textures than the last, which matters for images
+    that are unlike the source's."""
+    layers = [stage["module"] for stage in getattr(network.backbone, "feature_info", [])]
+    earlier = (
+        sorted({layers[len(layers) * quarters // 4 - 1] for quarters in (2, 3)}) if layers else []
+    )
+    # A transformer's pooled features are its class token, which its patches add to.
+    patches = [LAST_MAP] if getattr(network.backbone, "global_pool", None) == "token" else []
+    try:
+        network.tapped(images[:1], earlier)
+    except AttributeError:  # the stages that timm names for it give no feature maps
+        earlier = []
+    return [POOLED, *patches, *earlier]
 
 
 class Member(nn.Module):
@@ -62,10 +79,17 @@ class Classifier(nn.Module):
         self.requires_grad_(False).eval()
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.from_features([member(images) for member in self.members])
+        return self.from_features(self.features(images))
 
-    def from_features(self, by_member: list[Tensor]) -> Tensor:
-        return torch.cat(by_member, 1) @ self.weight.T + self.bias
+    def features(self, images: Tensor) -> Tensor:
+        return torch.cat([member(images) for member in self.members], 1)
+
+    def from_features(self, features: Tensor) -> Tensor:
+        return features @ self.weight.T + self.bias
+
+    @property
+    def parts(self) -> list[Member]:
+        return [member for member in self.members if isinstance(member, Member)]
 
     @property
     def networks(self) -> list[Network]:
@@ -77,8 +101,7 @@ class Classifier(nn.Module):
     @property
     def size(self) -> int:
         """Its number of parameters."""
-        members = (member.size for member in self.members if isinstance(member, Member))
-        return sum(members) + self.weight.numel() + len(self.bias)
+        return sum(member.size for member in self.parts) + self.weight.numel() + len(self.bias)
 
     @property
     def largest_size(self) -> int:

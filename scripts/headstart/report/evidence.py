@@ -1,6 +1,5 @@
 """The report's sections on the images and on the exported model."""
 
-import io
 from pathlib import Path
 from typing import Any
 
@@ -8,21 +7,20 @@ import numpy as np
 import pandas as pd
 import yaml
 from matplotlib.figure import Figure
-from PIL import Image
 
 from headstart.data.audit import AUDIT_FILE, Audit
-from headstart.data.packed import PackedImages, read_pack
-from headstart.export.publishing import cautions, findings
-from headstart.jobs.records import OUTCOME_FILE, Estimate, Mistake, Outcome
+from headstart.data.packed import read_pack
+from headstart.export.wording import cautions, findings
+from headstart.jobs.records import OUTCOME_FILE, Estimate, Outcome
 from headstart.report.formats import as_csv
-from headstart.report.inline import embedded, picture
-from headstart.report.layout import wrapped
+from headstart.report.inline import embedded
+from headstart.report.scores import pictures, scores_section
 from headstart.report.sheet import ABSENT, cells_of, interval, signed
 from headstart.report.speed import speed_section
 from headstart.study.fields import ALL
 from headstart.study.outputs import PAGE_WIDTH
 
-MOST_LISTED, MOST_PICTURES, MOST_NAMED, PICTURE_SIDE = 200, 24, 40, 192
+MOST_LISTED = 200
 
 
 def _listed(lines: list[str], whole_list: Path) -> list[str]:
@@ -52,68 +50,6 @@ def audit_section(name: str, folder: Path) -> dict[str, Any]:
             title: _listed(lines, folder / AUDIT_FILE) for title, lines in lists.items() if lines
         },
     }
-
-
-def _pictures(
-    mistakes: list[Mistake], classes: list[str], pack: PackedImages
-) -> list[dict[str, str]]:
-    shown = []
-    for mistake in mistakes[:MOST_PICTURES]:
-        image = Image.fromarray(pack.image(mistake.row))
-        image.thumbnail((PICTURE_SIDE, PICTURE_SIDE))
-        image.save(buffer := io.BytesIO(), "JPEG", quality=85)
-        shown.append(
-            {
-                "source": picture(buffer.getvalue(), "jpeg"),
-                "file": pack.names[mistake.row],
-                "label": classes[mistake.label],
-                "predicted": f"{classes[mistake.predicted]} ({mistake.confidence:.0%})",
-            }
-        )
-    return shown
-
-
-def _confusion_figure(counts: np.ndarray, classes: list[str]) -> Figure:
-    names = [wrapped(name, 2.5) for name in classes]
-    longest = max(len(line) for name in names for line in name.split("\n"))
-    side = min(PAGE_WIDTH, 1.8 + 0.22 * len(classes)) + longest / 16 * (len(names) <= MOST_NAMED)
-    figure = Figure((side + 0.8, side), layout="constrained")
-    axes, shares = figure.add_subplot(), 100 * counts / counts.sum(1, keepdims=True).clip(1)
-    shades = axes.imshow(shares, cmap="Blues", vmin=0, vmax=100, interpolation="nearest")
-    figure.colorbar(shades, label="Share of the true class (%)", shrink=0.7)
-    axes.set(xlabel="Predicted", ylabel="True class")
-    if len(classes) <= MOST_NAMED:
-        size = 8 if len(classes) <= 15 else 6
-        axes.set_xticks(range(len(names)), names, rotation=90, fontsize=size)
-        axes.set_yticks(range(len(names)), names, fontsize=size)
-        for row, column in zip(*np.nonzero(counts), strict=True):
-            colour = "white" if shares[row, column] > 55 else "black"
-            text = str(counts[row, column])
-            axes.text(column, row, text, ha="center", va="center", color=colour, fontsize=size - 1)
-    return figure
-
-
-def _by_class(counts: np.ndarray, totals: np.ndarray, classes: list[str]) -> list[list[str]]:
-    """The weakest classes first."""
-    right, rows = counts.diagonal(), []
-    for label in np.argsort(right / totals.clip(1) + (totals == 0), kind="stable"):
-        wrong, predicted = (
-            counts[label] * (np.arange(len(classes)) != label),
-            counts[:, label].sum(),
-        )
-        rows.append(
-            [
-                classes[label],
-                f"{totals[label]:,}",
-                f"{100 * right[label] / totals[label]:.1f}" if totals[label] else ABSENT,
-                f"{100 * right[label] / predicted:.1f}" if predicted else ABSENT,
-                f"{classes[wrong.argmax()]} ({wrong.max()})" if wrong.any() else ABSENT,
-            ]
-        )
-    return [
-        ["Class", "Images", "Found (%)", "Right when predicted (%)", "Most often taken for"],
-        *rows,
-    ]
 
 
 def _spc_figure(points: list[tuple[float, float]], measure: str) -> Figure:
@@ -155,10 +91,15 @@ def _more_labels(outcome: Outcome, fits: pd.DataFrame) -> dict[str, Any] | None:
 def suspects_csv(made: Path, pack_folder: Path) -> str:
     outcome, names = Outcome.read(made / OUTCOME_FILE), read_pack(pack_folder).names
     rows = [
-        (names[s.row], outcome.classes[s.label], outcome.classes[s.predicted], s.confidence)
+        (
+            names[s.row],
+            *(outcome.classes[c] for c in (s.label, s.predicted)),
+            s.confidence,
+            s.strength,
+        )
         for s in outcome.suspects
     ]
-    columns = ["path", "given_label", "likely_label", "confidence"]
+    columns = ["path", "given_label", "likely_label", "confidence", "strength"]
     return as_csv(pd.DataFrame(rows, columns=columns), "%.4f")
 
 
@@ -179,13 +120,10 @@ def winner_study(made: Path, study: dict[str, Any]) -> str:
 
 def model_section(made: Path, pack_folder: Path, fits: pd.DataFrame) -> dict[str, Any]:
     outcome, pack = Outcome.read(made / OUTCOME_FILE), read_pack(pack_folder)
-    classes, labels, predicted = (
-        outcome.classes,
-        np.array(outcome.labels),
-        np.array(outcome.predicted),
-    )
-    counts = np.zeros((len(classes),) * 2, int)
-    np.add.at(counts, (labels[predicted >= 0], predicted[predicted >= 0]), 1)
+
+    def shown(row: int) -> tuple[str, np.ndarray]:
+        return pack.names[row], pack.image(row)
+
     tried = [
         [
             candidate.what,
@@ -202,13 +140,10 @@ def model_section(made: Path, pack_folder: Path, fits: pd.DataFrame) -> dict[str
         "tried": cells_of([["Candidate", "Held-out accuracy (%)", "Images", "Remark"], *tried]),
         "notes": outcome.notes,
         "speed": speed_section(outcome),
-        "calibration_error": f"{outcome.calibration_error:.1f}",
-        "confusion": embedded(_confusion_figure(counts, classes)),
-        "by_class": cells_of(
-            _by_class(counts, np.bincount(labels, minlength=len(classes)), classes)
-        ),
-        "mistakes": _pictures(outcome.mistakes, classes, pack),
-        "suspects": _pictures(outcome.suspects, classes, pack),
+        "scores": scores_section(outcome, shown),
+        "unfamiliar": outcome.unfamiliar,
+        "tests": len(outcome.labels),
+        "suspects": pictures(outcome.suspects, outcome.classes, shown),
         "suspected": len(outcome.suspects),
         "more_labels": _more_labels(outcome, fits[alike & (fits["alpha_scale"] == 1)]),
     }

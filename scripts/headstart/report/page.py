@@ -1,15 +1,12 @@
 """The report step: one HTML file that holds the verdicts and all that they rest on."""
 
 import json
-import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import yaml
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from headstart.analysis.fits import read_fits
 from headstart.analysis.verdicts import COLUMNS
@@ -21,14 +18,10 @@ from headstart.report import findings, overview
 from headstart.report.evidence import audit_section, model_section, suspects_csv, winner_study
 from headstart.report.inline import embedded, saved
 from headstart.report.judgements import VERDICTS_CAPTION, verdict_grid
+from headstart.report.rendering import rendered
 from headstart.report.sheet import cells_of
 from headstart.report.style import use_print_style
 from headstart.storage import write_text
-
-
-def _unbroken(cell: str) -> str:
-    """A cell may wrap before its ±, but not after it or before a mark."""
-    return re.sub("(?<=±) | (?=[↓≈•◦†])", "\N{NO-BREAK SPACE}", cell)
 
 
 def _experiments(rows: pd.DataFrame) -> Iterator[dict[str, Any]]:
@@ -82,11 +75,8 @@ def draw_report(job: Report, context: Context) -> None:
         if job.study.get("compare"):
             write_text(others[1], winner_study(made, job.study))
     figures = {name: saved(workspace.results / "figures" / f"{name}.png") for name in job.figures}
-    templates = Environment(
-        loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined
-    )
-    templates.filters["unbroken"] = _unbroken
-    page = templates.get_template("page.html").render(
+    page = rendered(
+        "study",
         name=job.study["name"],
         fits=len(fits),
         experiments=list(_experiments(rows)),

@@ -32,7 +32,7 @@ def _in_order(tunings: list[Tuning], screening: Screening, seconds: float) -> li
         return tuning.guess_shown(seconds, min(GOOD_SIZE, sizes_for(tuning.source.size)[0]))
 
     def pace(tuning: Tuning) -> float:
-        return tuning.source.seconds_each / tuning.source.size**2
+        return tuning.source.seconds_in_torch / tuning.source.size**2
 
     quickest = min(map(pace, tunings), default=0)
     in_time = [t for t in tunings if shown(t) >= t.enough or pace(t) <= AS_QUICK * quickest]
@@ -82,6 +82,7 @@ def train(searcher: Searcher, planned: list[Tuning], kept: list[FrozenSource]) -
         views = _views(tuning)
         keep = searcher.to_end([*kept, tuning.source]) - searcher.to_end([tuning.source])
         keep += len(views) * tuning.afterwards + bool(tuning.fold) * CHOOSING * clock.whole
+        keep += searcher.converting([tuning.source])
         later = (1 - PLAIN_SHARE) * (clock.left - keep) * (tuning is not planned[-1])
         tuning = tuning.timed(keep + later)
         if tuning.epochs < SHORTEST:
@@ -93,7 +94,8 @@ def train(searcher: Searcher, planned: list[Tuning], kept: list[FrozenSource]) -
         trained = searcher.fitter.network(fit, name, lambda: clock.left < until)  # noqa: B023
         about = tuning.source.name, tuning.source.job, trained.network, searcher.target.train
         source = FrozenSource(*about, views=views)
-        source.title = tuning.title
+        source.title, source.is_trained = tuning.title, True
+        searcher.convert([source])
         steps = len(trained.losses) * searcher.target.train.batches_in_epoch(fit.recipe)
         searcher.note(source.title, remark=f"trained for {steps:,} steps", sources=[source])
         kept.append(source)

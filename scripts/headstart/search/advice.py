@@ -3,7 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from headstart.export.outcomes import doubted, paired_gain
+from headstart.export.doubting import doubted
+from headstart.export.scoring import paired_gain
 from headstart.jobs.records import Estimate, Mistake
 from headstart.search.heldout import Folds, HeldOut
 from headstart.search.probes import RIDGE, STRENGTHS, Joined, JoinedProbe
@@ -30,7 +31,8 @@ def _last_rise(curve: list[HeldOut], folds: Folds, target: Target) -> Estimate |
     if not fewer:
         return None
     highest = max(fewer, key=lambda point: point.cv_accuracy)
-    return paired_gain(last.evaluation, highest.evaluation, target, folds.rows_in(target.split))
+    units = target.pack.units[folds.rows_in(target.split)]
+    return paired_gain(last.evaluation, highest.evaluation, units)
 
 
 def _suspects(joined: Joined, probe: JoinedProbe, target: Target) -> list[Mistake]:

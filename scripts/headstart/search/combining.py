@@ -5,7 +5,10 @@ from typing import NamedTuple
 
 import torch
 
+from headstart.data.splitting import Split
 from headstart.export.calibration import Calibration
+from headstart.export.outcomes import Exported
+from headstart.inference.familiarity import Familiarity, familiarity_of, some_places
 from headstart.jobs.fits import Fold
 from headstart.models.classifier import Classifier, Member
 from headstart.search.frozen_sources import FrozenSource
@@ -13,6 +16,7 @@ from headstart.search.heldout import Folds, HeldOut
 from headstart.search.probes import RIDGE, Block, Fitting, Joined, JoinedProbe, sources_of
 from headstart.search.screening import CHOOSING
 from headstart.search.searcher import Searcher
+from headstart.study.card import LAST_MAP, POOLED
 
 # Of so many training images, the networks can spare some to be judged by.
 MANY_IMAGES, HELD_OUT = 1000, 300
@@ -29,6 +33,7 @@ class Finalist(NamedTuple):
     joined: Joined
     fitting: Fitting
     held_out: HeldOut | None  # None if its networks have learnt from every image
+    unlabelled: torch.Tensor | None = None  # the features of such images, to learn from too
 
     @classmethod
     def of(cls, joined: Joined, probe: JoinedProbe) -> "Finalist":
@@ -38,13 +43,28 @@ class Finalist(NamedTuple):
     def sources(self) -> list[FrozenSource]:
         return sources_of(self.joined.blocks)
 
-    def classifier(self, unlabelled: torch.Tensor | None = None) -> Classifier:
+    def classifier(self, more: tuple[torch.Tensor, torch.Tensor] | None = None) -> Classifier:
         blocks = self.joined.blocks
         members = [
             Member(each.network, [b.tap for b in blocks if b.source is each], each.views)
             for each in self.sources
         ]
-        return Classifier(members, *self.joined.head(self.fitting, unlabelled))
+        return Classifier(members, *self.joined.head(self.fitting, self.unlabelled, more))
+
+    def familiarity(self, split: Split) -> Familiarity:
+        """It reads the frozen networks, or else the layers that training changes least."""
+        blocks, folds = self.joined.blocks, self.joined.folds
+        frozen = [not block.source.is_trained for block in blocks]
+        early = [block.tap not in (POOLED, LAST_MAP) for block in blocks]
+        used = next(filter(any, (frozen, early)), [True] * len(blocks))
+        places = folds.places[some := some_places(len(folds.places))]
+        features = [block.source.features(block.tap, places).numpy() for block in blocks]
+        units = [split.units[place] for place in places.tolist()]
+        return familiarity_of(features, used, folds.labels[some].tolist(), units)
+
+    def exported(self, split: Split) -> Exported:
+        quick = all(source.is_converted for source in self.sources)
+        return Exported(self.classifier(), self.familiarity(split), quick)
 
     def only(self, sources: list[FrozenSource]) -> "Finalist":
         blocks = [block for block in self.joined.blocks if block.source in sources]
@@ -76,7 +96,7 @@ def combined(
     probe: Finalist | None,
     tuned: list[FrozenSource],
     folds: Folds,
-    calibration: Calibration,
+    calibration: Calibration | None,
 ) -> Finalist:
     """`calibration` serves where the networks have learnt from all the images."""
     frozen = probe.joined.blocks if probe else []
@@ -85,7 +105,7 @@ def combined(
         share = (1 - PROBE_SHARE) / len(tuned) / len(source.taps)
         blocks += [Block(source, tap, share) for tap in source.taps]
     joined = Joined(blocks, folds)
-    if folds is searcher.folds:
+    if calibration:
         return Finalist(joined, Fitting(RIDGE, STRENGTH, calibration), None)
     return Finalist.of(joined, joined.best(CHOOSING * searcher.clock.whole))
 
@@ -105,10 +125,10 @@ def pruned(searcher: Searcher, finalist: Finalist) -> Finalist:
     return finalist
 
 
-def with_unlabelled(searcher: Searcher, finalist: Finalist) -> Classifier:
+def with_unlabelled(searcher: Searcher, finalist: Finalist) -> Finalist:
     """Its head also learns from as many of the unlabelled images as there is time for."""
     if not len(searcher.unlabelled):
-        return finalist.classifier()
+        return finalist
     sources, joined = finalist.sources, finalist.joined
     seconds = searcher.clock.left - searcher.to_test(sources)
     in_time = int(seconds / sum(source.seconds_each for source in sources))
@@ -117,8 +137,8 @@ def with_unlabelled(searcher: Searcher, finalist: Finalist) -> Classifier:
     if count < 1:
         cause = "there was no time" if room > 0 else "so many have labels that they add nothing"
         searcher.notes.append(f"The model learnt from none of them, since {cause}.")
-        return finalist.classifier()
+        return finalist
     searcher.notes.append(f"The model learnt from {count:,} of them.")
     if finalist.fitting.kind != RIDGE:
         finalist = Finalist.of(joined, joined.best(0))
-    return finalist.classifier(joined.features_of(searcher.unlabelled[[*range(count)]]))
+    return finalist._replace(unlabelled=joined.features_of(searcher.unlabelled[[*range(count)]]))

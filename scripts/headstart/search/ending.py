@@ -4,14 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from headstart.export.outcomes import (
-    accuracy_estimate,
-    keep_outcome,
-    paired_gain,
-    save_and_test,
-    save_model,
-    scored,
-)
+from headstart.export.outcomes import Exported, keep_outcome, save_and_test, save_model, scored
+from headstart.export.scoring import accuracy_estimate, paired_gain
+from headstart.inference.familiarity import Familiarity
 from headstart.jobs.model_folder import replacing
 from headstart.jobs.records import DRAFT_FILE, Chosen, Draft, Tested
 from headstart.models.classifier import Classifier
@@ -20,7 +15,7 @@ from headstart.search.combining import Finalist
 from headstart.search.frozen_sources import FrozenSource
 from headstart.search.searcher import Searcher
 from headstart.search.tuning import METHOD
-from headstart.study.card import MODEL_FILE, ModelCard
+from headstart.study.card import FAMILIARITY_FILE, MODEL_FILE, ModelCard
 from headstart.study.recipe import Recipe
 from headstart.training.evaluation import Evaluation
 from headstart.transfer.recording import record_fit
@@ -75,7 +70,8 @@ def draft_of(
 
 def save_draft(searcher: Searcher, finalist: Finalist, draft: Draft) -> None:
     with replacing(folder := searcher.context.workspace.first_model) as new:
-        save_model(finalist.classifier(), searcher.target, searcher.target.recipe, new)
+        model = finalist.exported(searcher.target.split)._replace(quick=False)
+        save_model(model, searcher.target, searcher.target.recipe, new)
         draft.write(new / DRAFT_FILE)
     print(f"Saved {draft.chosen.winner} in {folder}. Ctrl-C now ends with it.")
 
@@ -89,21 +85,27 @@ def _record(
 
 def end(
     searcher: Searcher,
-    classifier: Classifier,
+    model: Exported,
     draft: Draft,
     parts: dict[FrozenSource, Classifier],
     tuned: Sequence[Tuned] = (),
+    learner: Finalist | None = None,
 ) -> None:
-    """`parts` has models of one network each, to be tested beside the winner."""
-    target, folder = searcher.target, searcher.folder
-    for model in (classifier, *parts.values()):
-        model.place(target.device, target.precision)
+    """`parts` has models of one network each, to be tested beside the winner. The `learner` then
+    fits the head again, on the test images too."""
+    target, folder, classifier = searcher.target, searcher.folder, model.classifier
+    for each in (classifier, *parts.values()):
+        each.place(target.device, target.precision)
     within = {source: part for source, part in parts.items() if classifier.holds(part)}
-    (result, *results), _ = save_and_test(
-        classifier, target, target.recipe, folder, [*within.values()]
+    test = save_and_test(
+        model, target, target.recipe, folder, [*within.values()], keep_features=bool(learner)
     )
+    (result, *results), units = test.results, target.scored_units
+    if learner:
+        relearnt = learner.classifier((test.features.nan_to_num(0, 0, 0), result.labels))
+        save_model(model._replace(classifier=relearnt), target, target.recipe, folder)
     alone = dict(zip(within, results, strict=True))
-    alone |= {s: scored(part, target.scored)[0] for s, part in parts.items() if s not in within}
+    alone |= {s: scored(part, target.scored) for s, part in parts.items() if s not in within}
 
     names = {"source": draft.sources, "method": draft.method, "variant": "winner"}
     recipe = tuned[-1].fit.recipe if draft.method == METHOD and tuned else None
@@ -115,7 +117,7 @@ def end(
         _record(
             searcher, "plain", alone[source], fit.recipe, names=names, seconds=round(seconds, 2)
         )
-        baseline = {"baseline": source.title, "gain": paired_gain(result, alone[source], target)}
+        baseline = {"baseline": source.title, "gain": paired_gain(result, alone[source], units)}
 
     models = [("the winner", result, draft.milliseconds, classifier)]
     if len(classifier.members) > 1 or len(parts) > 1:
@@ -123,16 +125,18 @@ def end(
     rows = [
         Tested(
             what=what,
-            accuracy=accuracy_estimate(its, target),
+            accuracy=accuracy_estimate(its, units),
             milliseconds=ms,
-            parameters=model.size,
+            parameters=tested.size,
         )
-        for what, its, ms, model in models
+        for what, its, ms, tested in models
     ]
-    keep_outcome(target, result, folder, **vars(draft.chosen), **baseline, tested=rows)
+    about = vars(draft.chosen) | baseline | {"tested": rows, "learnt_tests": bool(learner)}
+    keep_outcome(target, test, folder, searcher.context.workspace.model, **about)
 
 
 def end_with_draft(searcher: Searcher, folder: Path) -> None:
     draft = Draft.read(folder / DRAFT_FILE)
     draft.chosen.notes.append("The search was stopped early. The same command takes it up again.")
-    end(searcher, Classifier.load(folder, ModelCard.read(folder / MODEL_FILE)), draft, {})
+    classifier = Classifier.load(folder, ModelCard.read(folder / MODEL_FILE))
+    end(searcher, Exported(classifier, Familiarity.read(folder / FAMILIARITY_FILE)), draft, {})

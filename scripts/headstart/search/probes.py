@@ -207,13 +207,23 @@ class Joined:
         probes = [self.cross_validated(kind, each) for kind in kinds for each in STRENGTHS[kind]]
         return max(probes, key=lambda probe: merit(probe.held_out))
 
-    def head(self, fitting: Fitting, unlabelled: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """Returns the weights and biases that give calibrated logits from the members' features."""
+    def head(
+        self,
+        fitting: Fitting,
+        unlabelled: Tensor | None = None,
+        more: tuple[Tensor, Tensor] | None = None,
+    ) -> tuple[Tensor, Tensor]:
+        """Returns the weights and biases that give calibrated logits from the members' features.
+        `more` are such features of further images, and their labels."""
         folds, (kind, strength, calibration) = self.folds, fitting
+        features, labels = self.features, folds.labels
+        if more:
+            features = torch.cat([features, (more[0] - self._centre) / self._length])
+            labels = torch.cat([labels, more[1]])
         if unlabelled is None:
-            weight, bias = _head(self.features, folds.labels, folds, kind, strength)
+            weight, bias = _head(features, labels, folds, kind, strength)
         else:
-            labelled = Lessons(self.features, *_targets(folds.labels, folds))
+            labelled = Lessons(features, *_targets(labels, folds))
             weight, bias = _ridge_head(self_trained(labelled, unlabelled, strength), strength)
         weight = weight / self._length[:, None]
         return calibration.scale * weight.T, calibration.of(bias - self._centre @ weight)

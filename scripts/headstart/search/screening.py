@@ -1,14 +1,11 @@
 """A search begins by screening the frozen sources, and by choosing a probe's sources and layers."""
 
-from pathlib import Path
-
 from headstart.errors import InputError
 from headstart.search.frozen_sources import FrozenSource, sizes_for, source_at
 from headstart.search.heldout import Folds
 from headstart.search.probes import Block, Screen
 from headstart.search.searcher import SPEED_MARGIN, Searcher
-from headstart.study.card import IMPORTED, POOLED, checkpoint_file
-from headstart.training.snapshot import Snapshot
+from headstart.study.card import POOLED
 
 # Shares of the whole time. A probe that is only to find mislabelled images gets the last.
 SCREENING, CHOOSING, PROBE, CHECKING_LABELS = 0.07, 0.03, 0.4, 0.03
@@ -30,9 +27,7 @@ class Affordable:
         self._has_found = False
 
     def smallest_first(self) -> list[str]:
-        sources, workspace = self._searcher.job.sources, self._searcher.context.workspace
-        files = {n: checkpoint_file(workspace.folder(job), IMPORTED) for n, job in sources.items()}
-        return sorted(files, key=lambda name: files[name].stat().st_size)
+        return sorted(self._searcher.job.sources, key=self._searcher.weights_bytes)
 
     def _is_in_time(self, seconds_each: float) -> bool:
         return self._searcher.clock.allows_a_pass(self._images * seconds_each)
@@ -43,10 +38,9 @@ class Affordable:
         for size in sizes:
             guess = source.seconds_each * (size / source.size) ** 2 if source else 0
             if size == sizes[-1] or self._is_in_time(guess):
-                path = searcher.folder / f"{Path(job).name}-{size}.snapshot"
-                snapshot = Snapshot(path, searcher.context.save_minutes)
-                source = source_at(size, name, job, searcher.target, snapshot)
-                if self._is_in_time(source.seconds_each) and searcher.allows([source]):
+                source = source_at(size, name, job, searcher.target, searcher.cache(name, size))
+                to_do = 1 - source.reused / self._images
+                if self._is_in_time(to_do * source.seconds_each) and searcher.allows([source]):
                     self._has_found = True
                     return source
                 if not searcher.is_small_enough([source]):
@@ -115,7 +109,7 @@ class Screening:
 
         def seconds(chosen: set[FrozenSource]) -> float:
             passes = sum(source.unseen(folds.places) * source.seconds_each for source in chosen)
-            return passes + is_exported * searcher.to_test(chosen)
+            return passes + is_exported * (searcher.to_test(chosen) + searcher.converting(chosen))
 
         until = clock.left - CHOOSING * clock.whole
         spare = min(until, (PROBE if is_exported else CHECKING_LABELS) * clock.whole)

@@ -1,26 +1,30 @@
 """A searcher holds what all parts of a search share: its images, its limits and its notes."""
 
 from collections.abc import Collection
+from functools import cached_property
 from pathlib import Path
 
 from headstart.data.batches import ImageSet
 from headstart.data.packed import read_pack
 from headstart.data.splitting import Subset
+from headstart.export.converting import conversion_seconds
 from headstart.jobs.fits import Start
 from headstart.jobs.job import Context
 from headstart.jobs.models import Search
 from headstart.jobs.records import JOB_FILE, USABLE_FILE, Finished, Tried, Usable
 from headstart.search.clock import Clock
+from headstart.search.feature_cache import FeatureCache
 from headstart.search.frozen_sources import FrozenSource
 from headstart.search.heldout import Folds, HeldOut
-from headstart.study.card import IMPORTED
+from headstart.storage import digest
+from headstart.study.card import IMPORTED, checkpoint_file
 from headstart.study.recipe import Recipe
 from headstart.transfer.fitting import Fitter
 
 SPEED_MARGIN = 1.15  # for a timing that was lucky
 SLOWER = 1.25
 ENDING_SECONDS = 8  # to fit the head, and to save and load the model
-UNLABELLED_SHARE = 0.12  # of the whole time, at most
+UNLABELLED_SHARE, CONVERTING_SHARE = 0.12, 0.15  # of the whole time, at most
 
 
 def passing(images: int, sources: Collection[FrozenSource]) -> float:
@@ -52,6 +56,31 @@ class Searcher:
             return target.train[[]]
         subset = Subset(rows=usable.rows, labels=[0] * len(usable.rows))
         return ImageSet.load(read_pack(folder), subset, target.size, target.device)
+
+    def weights_bytes(self, name: str) -> int:
+        folder = self.context.workspace.folder(self.job.sources[name])
+        return checkpoint_file(folder, IMPORTED).stat().st_size
+
+    @cached_property
+    def converts(self) -> bool:
+        """Says whether the model is to run in ONNX Runtime, which a short search cannot afford."""
+        seconds = conversion_seconds(max(map(self.weights_bytes, self.job.sources)) // 4)
+        return self.target.device.type == "cpu" and seconds <= CONVERTING_SHARE * self.clock.whole
+
+    def converting(self, sources: Collection[FrozenSource]) -> float:
+        return self.converts * sum(conversion_seconds(source.parameters) for source in sources)
+
+    def convert(self, sources: Collection[FrozenSource]) -> None:
+        for source in sources if self.converts else ():
+            source.convert()
+
+    def cache(self, name: str, size: int) -> FeatureCache:
+        target, context = self.target, self.context
+        key = digest([self.job.sources[name], size, target.size, str(target.precision)])
+        path = context.workspace.work / "features" / f"{key}.safetensors"
+        return FeatureCache(
+            path, target.pack.digests[target.split.train.rows], context.save_minutes
+        )
 
     def sample(self, most: float | None, least_each: int | None = None) -> Folds:
         count = None if most is None else int(most)

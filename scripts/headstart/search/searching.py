@@ -7,6 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from headstart.data.audit import AUDIT_FILE, Audit
+from headstart.data.packing import HELD_OUT
+from headstart.data.sides import require_held_out
 from headstart.errors import InputError
 from headstart.export.calibration import Calibration
 from headstart.jobs.job import Context
@@ -24,7 +27,7 @@ from headstart.search.combining import (
 )
 from headstart.search.ending import draft_of, end, end_with_draft, in_words, save_draft
 from headstart.search.frozen_sources import FrozenSource
-from headstart.search.probes import Block, Joined
+from headstart.search.probes import Block, Joined, sources_of
 from headstart.search.screening import CHECKING_LABELS, CHOOSING, Affordable, Screening
 from headstart.search.searcher import Searcher
 from headstart.search.tuning import Tuning
@@ -82,7 +85,7 @@ def _plan(searcher: Searcher, screening: Screening, kept: list[FrozenSource]) ->
 
 class _Survey(NamedTuple):
     probe: Finalist | None  # if it is to be a part of the model
-    calibration: Calibration  # for a model that has no held-out images
+    calibration: Calibration | None  # for a model that has no held-out images
     advice: dict[str, Any]
     planned: list[Tuning]
 
@@ -93,7 +96,11 @@ def _survey(searcher: Searcher) -> _Survey:
     planned = _plan(searcher, screening, []) if screening.favours_training() else []
     keeps_probe = not planned
 
-    joined = Joined(*screening.probe(is_exported=keeps_probe))
+    blocks, folds = screening.probe(is_exported=keeps_probe)
+    searcher.convert(sources_of(blocks) if keeps_probe else [])
+    if reused := max(source.reused for source in screening.ranked):
+        searcher.notes.append(f"Features of {reused:,} images were kept from an earlier run.")
+    joined = Joined(blocks, folds)
     best = joined.best(keeps_probe * CHOOSING * searcher.clock.whole)
     probe, advised = Finalist.of(joined, best), advice(searcher, joined, best)
     layers = f"{best.kind}, from {len(joined.blocks)} layer{'s' * (len(joined.blocks) > 1)}"
@@ -113,7 +120,9 @@ def _survey(searcher: Searcher) -> _Survey:
         changes = harmless_changes(smallest, searcher.target.train)
         searcher.notes.append(changes_in_words(changes))
         planned = [replace(tuning, changes=changes) for tuning in planned]
-    return _Survey(probe if keeps_probe else None, borrowed_calibration(joined), advised, planned)
+    borrows = planned and planned[0].fold is None
+    calibration = borrowed_calibration(joined) if borrows else None
+    return _Survey(probe if keeps_probe else None, calibration, advised, planned)
 
 
 def search(job: Search, context: Context, folder: Path) -> None:
@@ -121,6 +130,9 @@ def search(job: Search, context: Context, folder: Path) -> None:
     if job.draft:
         return end_with_draft(searcher, context.workspace.first_model)
     _require_two_of_each(searcher.target, job.spc)
+    if job.train_on_test:
+        notes = Audit.read(context.workspace.folder(job.pack) / AUDIT_FILE).notes
+        require_held_out(HELD_OUT in notes)
     probe, calibration, advised, planned = _survey(searcher)
     finalist, tuned = probe, list[adapting.Tuned]()
     folds, _ = head_images(searcher, with_probe=bool(probe))
@@ -137,5 +149,9 @@ def search(job: Search, context: Context, folder: Path) -> None:
     whole, finalist = finalist, pruned(searcher, finalist)
     shown = [*finalist.sources, *(t.source for t in tuned if not t.fit.recipe.adapter_rank)]
     parts = {source: whole.only([source]).classifier() for source in shown if tuned}
-    classifier = with_unlabelled(searcher, finalist)
-    return end(searcher, classifier, draft_of(searcher, finalist, tuned, **advised), parts, tuned)
+    finalist = with_unlabelled(searcher, finalist)
+    model, draft = (
+        finalist.exported(searcher.target.split),
+        draft_of(searcher, finalist, tuned, **advised),
+    )
+    return end(searcher, model, draft, parts, tuned, finalist if job.train_on_test else None)

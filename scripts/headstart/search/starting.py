@@ -1,6 +1,5 @@
 """This turns a folder of images into the study file that `headstart compare` runs."""
 
-import os
 import sys
 from pathlib import Path
 from statistics import median
@@ -8,8 +7,8 @@ from typing import Any
 
 from headstart.data.bands import Bands
 from headstart.data.decoding import UNREADABLE, opened
-from headstart.data.listing import Entry, list_images
-from headstart.data.sides import TEST_SHARE
+from headstart.data.listing import Entry, list_images, with_more
+from headstart.data.sides import TEST_SHARE, require_held_out
 from headstart.data.unlabelled import list_unlabelled
 from headstart.errors import InputError
 from headstart.estimate.decoding import SAMPLE, decoding_cost
@@ -22,14 +21,11 @@ from headstart.study.comparing import SHORT_LIST
 from headstart.study.fields import images_in
 from headstart.study.labels import Columns
 from headstart.study.recipe import SMALL_IMAGE, short_side
+from headstart.threads import cores as cores
 
 USUAL_SIZE, QUICKEST_SIZE = 224, 112
 # No machine is so slow that this many images each minute need a timing to be allowed.
 SURELY_QUICK = 500
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _short_side(entry: Entry) -> int:
@@ -82,6 +78,10 @@ def _given(settings: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if value is not None}
 
 
+def study_of(name: str, dataset: dict[str, Any], compare: dict[str, Any]) -> dict[str, Any]:
+    return {"name": name, "datasets": {name: dataset}, "compare": {"target": name, **compare}}
+
+
 def study_for(
     name: str, dataset: dict[str, Any], compare: dict[str, Any], onnx: bool, threads: int
 ) -> dict[str, object]:
@@ -94,8 +94,15 @@ def study_for(
         require_apart(unlabelled, str(data))
         list_unlabelled(folder)
     columns = _given(dataset["columns"])
-    entries = list_images(data, Columns(**columns) if columns else None).entries
-    require_same_data(data, entries, workspace_named(name))
+    listing = list_images(data, Columns(**columns) if columns else None)
+    require_same_data(data, listing.entries, workspace_named(name))
+    for more in (Path(path).expanduser() for path in dataset["more"] or []):
+        if not more.exists():
+            raise missing(more)
+        listing = with_more(listing, more)
+    entries = listing.entries
+    if compare["train_on_test"]:
+        require_held_out(not any(entry.is_test for entry in entries))
     sample = entries[:: max(1, len(entries) // SAMPLE)]
     side = int(median(map(_short_side, sample)))
     # Small images are packed whole, and enlarged only as a network reads them.
@@ -108,10 +115,6 @@ def study_for(
     _require_time(passed, packing, compare["minutes"], quickest, threads)
 
     sources = compare["sources"] or _short_list(compare["max_parameters"])
-    return {
-        "name": name,
-        "datasets": {name: _given(dataset | {"columns": columns or None})},
-        "compare": {"target": name, **_given(compare), "sources": sources, "image_size": size},
-        "export": {"onnx": onnx},
-        "threads": threads,
-    }
+    dataset = _given(dataset | {"columns": columns or None})
+    compare = _given(compare) | {"sources": sources, "image_size": size}
+    return study_of(name, dataset, compare) | {"export": {"onnx": onnx}, "threads": threads}

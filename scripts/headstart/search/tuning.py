@@ -82,7 +82,7 @@ class Tuning:
     def guess_shown(self, seconds: float, size: int) -> float:
         """Guesses how many images it could train on in this time, at this size."""
         scale = (size / self.source.size) ** 2
-        each = scale * self.source.seconds_each * (2.6 if self.adapts else 3.6)
+        each = scale * self.source.seconds_in_torch * (2.6 if self.adapts else 3.6)
         return (seconds - scale * self.afterwards) / each
 
     def sized(self, seconds: float, allows: Callable[[FrozenSource], bool]) -> "Tuning | None":
@@ -105,5 +105,7 @@ class Tuning:
         searcher, most = self.searcher, self._shown(MOST_SHOWN, MOST_PASSES) // EPOCH_IMAGES
         each = searcher.fitter.epoch_seconds(self.fit)
         starting = min(len(searcher.target.train), 10 * searcher.folds.classes)
-        seconds = searcher.clock.left - keep - self.afterwards - starting * self.source.seconds_each
+        seconds = (
+            searcher.clock.left - keep - self.afterwards - starting * self.source.seconds_in_torch
+        )
         return replace(self, epochs=min(most, int(seconds / each)))

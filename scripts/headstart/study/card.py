@@ -61,6 +61,7 @@ class Card(Record):
 
 
 MODEL_FILE, WEIGHTS_FILE, ONNX_FILE = "model.json", "model.safetensors", "model.onnx"
+QUICK_FILE, FAMILIARITY_FILE, KNOWN_FILE = "quick.onnx", "familiarity.npz", "known.npz"
 # What a member reads from its network, besides the mean output of any of its layers.
 POOLED, LAST_MAP = "pooled", "last map"
 
@@ -83,5 +84,6 @@ class ModelCard(Record):
     short_side: int
     image_size: int
     precision: Literal["float32", "bfloat16"]  # in which it was evaluated
+    quick: bool = False  # whether it was evaluated, and runs on a CPU, as its quick file
     members: list[MemberCard]
     preprocessing: Preprocessing = Field(default_factory=Preprocessing)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from enum import IntEnum
 
 from headstart.errors import InputError, at_key, unknown
-from headstart.study.headings import NO_COLUMN, Columns, line_to_write, plain, rank
+from headstart.study.headings import GUESS, NO_COLUMN, Columns, line_to_write, plain, rank
 from headstart.study.naming import TEST, TRAIN, first_few, mentions_masks, part_named
 from headstart.study.tables import HEADER_WITHIN, Table, names_an_image
 
@@ -42,6 +42,7 @@ class Chooser:
         self.certainty = Certainty.NONE
         self.blank = ("",) * len(table.lines)
         self._free = [place for place, cells in enumerate(table.cells) if any(cells)]
+        self._free = [place for place in self._free if table.headings[place] != GUESS]
 
     def _take(self, role: str, *places: int) -> Sequence[str]:
         self._free = [place for place in self._free if place not in places]
@@ -81,6 +82,9 @@ class Chooser:
     def lacking(self, role: str) -> InputError:
         free = sorted(self._free, key=lambda place: not _like_classes(self.table.cells[place]))
         headings = [self.table.headings[place] for place in free]
+        for heading, cells in zip(self.table.headings, self.table.cells, strict=True):
+            if rank(role, heading) == 0 and not any(cells):
+                return InputError(f"its column '{heading}' is empty. Fill in the {role}s.")
         if not headings:
             return InputError(f"it has no column with a {role} for each image.")
         return InputError(

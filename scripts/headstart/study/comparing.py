@@ -24,6 +24,7 @@ class Compare(Settings):
     max_parameters: PositiveFloat | None = None  # in millions
     max_ms: PositiveFloat | None = None
     unlabelled: Text | None = None
+    train_on_test: bool = False
     spc: Amount = ALL
     image_size: Pixels = 224
     balance: bool = True

@@ -6,6 +6,7 @@ from unicodedata import normalize
 from headstart.study.fields import Settings, Text
 
 NO_COLUMN = "none"
+GUESS = "model_guess"  # in a table that `suggest` wrote, and never a label
 _ID = "(id|uid|no|nr|num|number|code|name)"
 _IMAGE = "(image|img|file|photo|picture|pic|isic)"
 # Patterns for each role, the surest first.

@@ -70,6 +70,7 @@ class Dataset(Located):
     path: str | None = Field(default=None, min_length=1)
     catalogue: str | None = None
     columns: Columns | None = None
+    more: Several[Text] | None = None
     classes: Several[Text] | None = None
     limit: PositiveInt | None = None
     skip_unreadable: bool = False

@@ -15,7 +15,7 @@ from headstart.study.columns import Certainty
 from headstart.study.files import is_litter, names_below
 from headstart.study.headings import Columns, plain
 from headstart.study.locating import Finder
-from headstart.study.rows import Reading, read_rows
+from headstart.study.rows import Reading, read_paths, read_rows
 from headstart.study.tables import decoded, names_an_image, require_small
 
 __all__ = ["Columns", "Labelled", "is_label_file", "read_labels", "unlisted"]
@@ -93,10 +93,20 @@ def unlisted(path: Path, names: Iterable[str]) -> list[str]:
     ]
 
 
+def _text_of(path: Path) -> tuple[str, str]:
+    require_small(path.stat().st_size)
+    return decoded(path.read_bytes())
+
+
+def files_in_table(path: Path, column: str | None) -> list[Path]:
+    with at_key(str(path)):
+        names = read_paths(_text_of(path)[0], path.name, Columns(path=column), _finder(path.parent))
+    return [_file(path.parent, name) for name in names]
+
+
 def read_labels(path: Path, columns: Columns | None = None) -> Read:
     with at_key(str(path)):
-        require_small(path.stat().st_size)
-        text, encoding = decoded(path.read_bytes())
+        text, encoding = _text_of(path)
         reading = read_rows(text, encoding, path.name, columns or Columns(), _finder(path.parent))
         if reading.certainty is Certainty.NONE:
             reading = _labelled_by_folder(reading)

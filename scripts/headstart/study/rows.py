@@ -10,7 +10,7 @@ from unicodedata import normalize
 
 from headstart.errors import InputError
 from headstart.study.columns import Certainty, Chooser
-from headstart.study.headings import NO_COLUMN, Columns, line_to_write, plain, rank
+from headstart.study.headings import GUESS, NO_COLUMN, Columns, line_to_write, plain, rank
 from headstart.study.locating import Finder
 from headstart.study.naming import TRAIN, UNLABELLED, paired_parts, part_named, part_within
 from headstart.study.tables import WESTERN, parsed, western_labels
@@ -148,6 +148,14 @@ def _distinct(rows: list[Row]) -> list[Row]:
     return [images[name] for name in sorted(images)]
 
 
+def read_paths(text: str, name: str, columns: Columns, finder: Finder) -> list[str]:
+    """Returns a table's paths in its own order, whatever else it holds."""
+    table = parsed(text, columns)
+    cells = zip(table.lines, Chooser(table, columns).paths(), strict=True)
+    rows = [_row(line, path, "", None, "") for line, path in cells]
+    return [row.name for row in _located(rows, name, finder)]
+
+
 def read_rows(text: str, encoding: str, name: str, columns: Columns, finder: Finder) -> Reading:
     """`name` is the table's path among the finder's files, and the rows' names are such paths."""
     table = parsed(text, columns)
@@ -175,9 +183,8 @@ def read_rows(text: str, encoding: str, name: str, columns: Columns, finder: Fin
     heading = taken.get("label", "").partition("', '")[0].strip("'")
     if chooser.certainty:
         # An annotation tool also exports the images that nobody has got to yet.
-        rows = _without_placeholders(
-            rows, taken["label"], "annotationid" in map(plain, table.headings)
-        )
+        may_be_blank = GUESS in table.headings or "annotationid" in map(plain, table.headings)
+        rows = _without_placeholders(rows, taken["label"], may_be_blank)
         if not columns.label:
             _require_single_labels(rows, heading)
     group_note = None

@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Self
 from weakref import WeakValueDictionary
 
+import numpy as np
 import torch
 
 from headstart.data.batches import ImageSet
@@ -51,6 +52,10 @@ class Target:
     @cached_property
     def scored(self) -> ImageSet:
         return self._load(self.split.scored)
+
+    @property
+    def scored_units(self) -> np.ndarray:
+        return self.pack.units[self.split.scored.rows]
 
     def places(self, fold: Fold | None) -> tuple[list[int], list[int]]:
         """Returns which of the training images are learnt from, and which are held out."""

@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unicodedata import normalize
@@ -128,9 +129,8 @@ def _listed(names: list[str], load: Callable[[str], np.ndarray], has_groups: boo
     return Listing(entries, notes)
 
 
-def list_arrays(path: Path, columns: Columns) -> Listing:
-    if any(name not in (None, NO_COLUMN) for _, name in columns):
-        raise InputError(f"{path} holds arrays, and has no columns to name.")
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[list[str], Callable[[str], np.ndarray]]]:
     with at_key(str(path)), ZipFile(path) as archive, TemporaryDirectory() as folder:
 
         def load(name: str) -> np.ndarray:
@@ -140,8 +140,23 @@ def list_arrays(path: Path, columns: Columns) -> Listing:
             except (ValueError, TypeError, EOFError):
                 raise InputError("must be a plain (not object) array.") from None
 
-        return _listed(
-            [name.removesuffix(".npy") for name in archive.namelist()],
-            load,
-            columns.group != NO_COLUMN,
-        )
+        yield [name.removesuffix(".npy") for name in archive.namelist()], load
+
+
+def list_arrays(path: Path, columns: Columns) -> Listing:
+    if any(name not in (None, NO_COLUMN) for _, name in columns):
+        raise InputError(f"{path} holds arrays, and has no columns to name.")
+    with _opened(path) as (names, load):
+        return _listed(names, load, columns.group != NO_COLUMN)
+
+
+def images_in_arrays(path: Path) -> Iterator[tuple[str, np.ndarray]]:
+    """Yields every image with its name, whether it has a label or not."""
+    with _opened(path) as (names, load):
+        found = [roles["images"] for roles in _roles(names).values() if "images" in roles]
+        if not (found := found or names * (len(names) == 1)):
+            raise InputError(f"needs an array such as x or images. It has: {', '.join(names)}.")
+        for name in found:
+            with at_key(name):
+                images = _images(load(name))
+            yield from ((f"{name}[{row}]", image) for row, image in enumerate(images))

@@ -13,6 +13,7 @@ class Entry:
     origin: Origin
     is_test: bool = False
     group: str | None = None
+    is_added: bool = False  # to a dataset, for training only
 
 
 class Listing(NamedTuple):
