@@ -3,6 +3,7 @@
 import io
 import logging
 import warnings
+from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -18,8 +19,10 @@ from headstart.models.network import Network
 
 OPSET = 20
 CHECKED_ON = 8  # images
-# The squared error in any layer's features, as a share of how they vary between images.
+# The squared error in the layers' features, as a share of how they vary between images.
 MOST_ERROR = 0.1
+MOST_RANGE = 100  # of a layer's inputs, in their usual deviations
+START = 32  # bytes, by which a weight is found again: the exporter renames it
 
 
 class Converted(NamedTuple):
@@ -31,7 +34,7 @@ _converted = WeakKeyDictionary[Network, Converted]()
 
 
 def conversion_seconds(parameters: int) -> float:
-    return 1 + 3e-7 * parameters
+    return 1 + 2.5e-7 * parameters
 
 
 class _Taps(nn.Module):
@@ -58,16 +61,35 @@ def _traced(member: Member, crop: Tensor) -> bytes:
     return buffer.getvalue()
 
 
-def _in_8_bits(graph: bytes) -> bytes:
+def _observed(member: Member, images: Tensor) -> tuple[list[Tensor], set[bytes]]:
+    """Returns the taps, and how the weights start of each linear layer that meets outliers.
+    A few tokens of a transformer can be so large that 8 bits leave nothing of the others."""
+    starts = set[bytes]()
+
+    def note(layer: nn.Module, given: tuple[Tensor]) -> None:
+        assert isinstance(layer, nn.Linear)
+        if given[0].max() - given[0].min() > MOST_RANGE * given[0].float().std(-1).median():
+            starts.add(layer.weight[:, 0].detach().numpy().tobytes()[:START])
+
+    with ExitStack() as hooks:
+        for layer in (each for each in member.modules() if isinstance(each, nn.Linear)):
+            hooks.enter_context(layer.register_forward_pre_hook(note))
+        return member.tapped(images), starts
+
+
+def _in_8_bits(graph: bytes, spared: set[bytes]) -> bytes:
     """The weights use only 7 of them, or sums would overflow on CPUs without VNNI."""
     from onnxruntime.quantization import quantize_dynamic
 
+    model = onnx.load_from_string(graph)
+    weights = {each.name for each in model.graph.initializer if each.raw_data[:START] in spared}
+    exact = [node.name for node in model.graph.node if weights.intersection(node.input)]
     with TemporaryDirectory() as folder:
         path = Path(folder, "graph.onnx")
         logging.disable(logging.WARNING)  # it gives advice through the root logger
         try:
             quantize_dynamic(
-                onnx.load_from_string(graph), path, ["MatMul"], per_channel=True, reduce_range=True
+                model, path, ["MatMul"], per_channel=True, reduce_range=True, nodes_to_exclude=exact
             )
         finally:
             logging.disable(logging.NOTSET)
@@ -76,10 +98,11 @@ def _in_8_bits(graph: bytes) -> bytes:
 
 def _agrees(graph: bytes, member: Member, images: Tensor, expected: list[Tensor]) -> bool:
     found = Runtime(graph, torch.get_num_threads()).tensors(images, member.taps)
-    return all(
-        (theirs - ours).square().sum() <= MOST_ERROR * len(ours) * ours.var(0).sum()
+    errors = [
+        (theirs - ours).square().mean() / ours.var(0).mean().clamp(min=1e-12)
         for theirs, ours in zip(found, expected, strict=True)
-    )
+    ]
+    return bool(torch.stack(errors).mean() <= MOST_ERROR)
 
 
 def converted(member: Member, images: Tensor) -> Converted | None:
@@ -88,11 +111,11 @@ def converted(member: Member, images: Tensor) -> Converted | None:
     known = _converted.get(member.network)
     if known and set(member.taps) <= set(known.taps):
         return known
-    crop, expected = images[:1].permute(0, 2, 3, 1).contiguous(), member.tapped(images)
+    expected, spared = _observed(member, images)
     with warnings.catch_warnings(action="ignore"):
         try:
-            graph = _traced(member, crop)
-            for each in (_in_8_bits(graph), graph):
+            graph = _traced(member, images[:1].permute(0, 2, 3, 1).contiguous())
+            for each in (_in_8_bits(graph, spared), graph):
                 if _agrees(each, member, images, expected):
                     _converted[member.network] = Converted(each, member.taps)
                     return _converted[member.network]

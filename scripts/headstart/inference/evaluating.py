@@ -50,11 +50,9 @@ def _answers(model: Model, entries: Sequence[Entry], unreadable: list[str]) -> _
     images = progress((Named(e.name, e.origin) for e in entries), "scoring: image", len(entries))
     for passed in model.stream(images, unreadable):
         read += [by_name[image.name] for image in passed.images]
-        hashes = [short_hash(small.tobytes()) for small in passed.thumbnails]
+        hashes = np.array([short_hash(small.tobytes()) for small in passed.thumbnails], np.uint64)
         flags = model.familiarity.flags(passed.features) if model.familiarity else [0] * len(hashes)
-        parts.append(
-            (passed.logits, np.array(hashes, np.uint64), sketches_of(passed.thumbnails), flags)
-        )
+        parts.append((passed.logits, hashes, sketches_of(passed.thumbnails), flags))
     if not parts:
         raise unreadable_images(unreadable)
     logits, pictures, sketches, unfamiliar = map(np.concatenate, zip(*parts, strict=True))

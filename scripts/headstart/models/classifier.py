@@ -60,8 +60,10 @@ class Member(nn.Module):
             (images.transpose(2, 3).flip(2) if view == TURNED else images.flip(3))
             for view in self.views
         ]
-        seen = [self.network.tapped(each, self.taps) for each in (images, *others)]
-        return [torch.stack(tap).mean(0) if others else tap[0] for tap in zip(*seen, strict=True)]
+        if not others:
+            return self.network.tapped(images, self.taps)
+        seen = self.network.tapped(torch.cat([images, *others]), self.taps)
+        return [tap.reshape(1 + len(others), -1, tap.shape[1]).mean(0) for tap in seen]
 
     def forward(self, images: Tensor) -> Tensor:
         return torch.cat(self.tapped(images), 1)
