@@ -27,4 +27,6 @@ dependencies:
   - pip
   - pip:
       - imagecodecs>=2025.3.30
+      - onnx>=1.17
+      - onnxruntime>=1.20
       - pillow-heif>=1.0 # its conda build could not be solved beside torch

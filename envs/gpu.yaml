@@ -26,6 +26,8 @@ dependencies:
   - pip
   - pip:
       - imagecodecs>=2025.3.30
+      - onnx>=1.17
+      - onnxruntime>=1.20
       - timm>=1.0.20
       - torch>=2.11
       - torchvision>=0.26

@@ -39,6 +39,7 @@ experiments:
     score_on: unused
     methods: [l2sp, at, delta, features]
     seeds: 12
+    drop_losers: false
     recipe: {epochs: 15, batch_size: 16, lr: 0.05}
   others: &others {<<: *aerial, targets: [plants, objects], spc: [6]}
   aerial by accuracy: {<<: *aerial, choose_by: accuracy}

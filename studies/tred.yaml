@@ -22,6 +22,7 @@ experiments:
     spc: [all]
     methods: [none, l2, bss, l2sp, at, delta, tred]
     folds: 3
+    drop_losers: false
     seeds: 3
     recipe:
       {epochs: 40, batch_size: 64, lr: 0.01, lr_drops: [25], image_size: 224, resize: 256,

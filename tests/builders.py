@@ -60,6 +60,7 @@ def study(**experiment):
                 "spc": [4],
                 "seeds": 1,
                 "folds": 2,
+                "drop_losers": False,
                 "recipe": recipe,
                 "disentangler": {"epochs": 1, "min_steps": 6},
                 **experiment,

@@ -25,6 +25,7 @@ from headstart.search.heldout import Folds
 from headstart.study.load import load_study
 
 
+@pytest.mark.long
 def test_from_a_folder_to_a_model_that_works_elsewhere(photos, monkeypatch):
     (photos / "Train/=three/9.png").rename(photos / "Train/fünf <b>/stray.png")
     before = {path: path.read_bytes() for path in photos.rglob("*.png")}
@@ -85,6 +86,7 @@ def test_the_test_images_steer_nothing(photos):
     assert second.accuracy.value < first.accuracy.value
 
 
+@pytest.mark.long
 def test_the_study_file_is_the_users_once_they_edit_it(photos):
     assert "has over 0.01 million parameters" in compare("--max-parameters", "0.01", fails=True)
     compare("--spc", "5")
@@ -97,6 +99,7 @@ def test_the_study_file_is_the_users_once_they_edit_it(photos):
     assert "Winner: " in result.output
 
 
+@pytest.mark.long
 def test_other_data_under_the_same_name_is_refused(photos):
     compare("--spc", "3", "--cores", "1")
     model = Path("results/my photos/model/model.safetensors").read_bytes()

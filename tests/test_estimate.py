@@ -23,6 +23,7 @@ def printed(content, *arguments):
     return result.output
 
 
+@pytest.mark.long
 def test_the_plan_counts_the_jobs_and_fits_that_then_run(workdir):
     content = study(methods=METHODS, seeds=2, spc="all", alpha_scales=[1, 10])
     content["datasets"]["high"]["limit"] = 4

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from builders import jobs_of, plan_of, run, study
-from headstart.cli import WORKFLOW
 from headstart.jobs.plan import Plan
+from headstart.running import WORKFLOW
 from headstart.study.load import load_study
 
 

@@ -12,10 +12,10 @@ import yaml
 from scipy.stats import nct, t
 
 from builders import jobs_of, plan_of, study
-from headstart.cli import WORKFLOW
 from headstart.errors import InputError
 from headstart.estimate.power import detectable, power
 from headstart.jobs.results import Result
+from headstart.running import WORKFLOW
 from headstart.study.declarations import declarations
 
 BASE = {"methods": ["none", "tred"]}

@@ -27,6 +27,7 @@ def exported(workdir):
     return content
 
 
+@pytest.mark.long
 def test_a_failed_rerun_keeps_the_model_and_says_that_it_is_outdated(exported, caplog):
     before = files()
     Path("set/a/broken.png").touch()

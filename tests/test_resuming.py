@@ -74,6 +74,7 @@ def test_training_carries_on_from_the_middle_of_an_epoch(workdir, monkeypatch, m
             assert (first.losses, first.accuracies) == (second.losses, second.accuracies)
 
 
+@pytest.mark.long
 def test_a_second_run_of_a_study_is_refused_but_may_look(workdir):
     run(study())
     with lock(plan_of(study())):

@@ -10,9 +10,9 @@ from scipy.special import log_softmax, softmax
 from sklearn.linear_model import LogisticRegression
 
 from builders import jobs_of, network, plan_of, prepared, run, study, trained
-from headstart.cli import WORKFLOW
 from headstart.errors import InputError
 from headstart.methods.bituning import contrastive
+from headstart.running import WORKFLOW
 from headstart.study.load import load_study
 from headstart.study.recipe import Recipe
 from headstart.training.linear_probe import linear_probe

@@ -13,13 +13,13 @@ import pytest
 
 from builders import METHODS, jobs_of, plan_of, read_fits, run, study, write_study
 from commands import BIN, command, headstart
-from headstart.cli import WORKFLOW
 from headstart.data.packed import read_pack
 from headstart.data.splitting import SPLIT_FILE, Split
 from headstart.errors import InputError
 from headstart.jobs.plan import Plan
 from headstart.jobs.scheduling import Schedule
 from headstart.methods import base
+from headstart.running import WORKFLOW
 from headstart.study.load import load_study
 from headstart.training import pretraining
 from headstart.transfer import finetuning
@@ -97,6 +97,7 @@ if "headstart.warm" in sys.orig_argv:
 """
 
 
+@pytest.mark.long
 def test_a_crash_stops_only_what_needs_it_and_leaves_partial_tables(workdir):
     content = study(methods=["tred", "none"], alpha={"tred": 1}) | {"figures": {}}
     run(content, "table2")

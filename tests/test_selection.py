@@ -34,6 +34,7 @@ def test_logme_prefers_telling_features_even_with_more_features_than_images():
     assert log_me(100 * (noise + signal), labels, 3) == pytest.approx(scores[-1])
 
 
+@pytest.mark.long
 def test_the_choice_sees_no_test_image_and_needs_no_sweep(workdir, digits):
     content = study(checkpoints="all", spc=8, seeds=2, select="true")
 

@@ -8,8 +8,8 @@ import yaml
 from pydantic import BaseModel
 
 from builders import run, study, write_study
-from headstart.cli import WORKFLOW
 from headstart.errors import InputError
+from headstart.running import WORKFLOW
 from headstart.study import cluster, comparing, experiment, inputs, outputs, recipe, schema
 from headstart.study.load import load_study
 

@@ -64,6 +64,7 @@ def test_status_tells_each_state_and_names_the_failures(workdir, monkeypatch):
     assert "Failed" not in text
 
 
+@pytest.mark.long
 def test_clean_removes_only_what_the_study_no_longer_needs(workdir):
     save_classes("set", {"a": 10, "b": 10}, lambda _, random: photo(random, (16, 16)))
 

@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import pytest
+
 IMPORT_ALL = """
 import os, threading, torch
 def refuse(*_): raise SystemExit("CUDA was asked")
@@ -16,5 +18,6 @@ print(threading.active_count(), torch.cuda.is_initialized())
 """
 
 
+@pytest.mark.long
 def test_its_imports_start_neither_cuda_nor_a_thread(workdir):
     assert subprocess.check_output([sys.executable, "-c", IMPORT_ALL], text=True) == "1 False\n"

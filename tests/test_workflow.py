@@ -9,7 +9,7 @@ from PIL import Image
 
 from builders import METHODS, read_fits, run, study, write_study
 from commands import command, headstart
-from headstart.cli import WORKFLOW
+from headstart.running import WORKFLOW
 
 FIGURES = [*(f"fig{number}" for number in range(1, 7)), "disentangler", "source_epochs"]
 

@@ -276,5 +276,7 @@ def step(job_file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)])
 
 
 def main() -> None:
+    if os.name == "nt":
+        sys.exit("Error: headstart runs on Linux and macOS. On Windows, install it in WSL.")
     own_process()
     app(prog_name="headstart")

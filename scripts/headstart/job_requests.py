@@ -17,6 +17,7 @@ IN_TURN = "in_turn"  # the resource that keeps a group's jobs from running side 
 class Requests:
     def __init__(self, workflow: Any, graph: Graph) -> None:
         self._workflow, self._graph, self._study = workflow, graph, graph.study
+        self._places = gpus.places(self._study.jobs_per_gpu)
         self._on_node = not workflow.is_main_process
         workflow.resource_scopes[IN_TURN] = "local"
         if self._on_node:
@@ -32,7 +33,7 @@ class Requests:
     def _gpus(self) -> list[str]:
         offered = [] if self._on_cluster else gpus.offered(self._study.device)
         if offered and "gpu" not in self._workflow.global_resources:
-            self._workflow.register_resource("gpu", len(offered) * self._study.jobs_per_gpu)
+            self._workflow.register_resource("gpu", len(offered) * self._places)
         return offered
 
     @cached_property
@@ -109,6 +110,6 @@ class Requests:
     def say_where_it_trains(self) -> None:
         trains = any(job.trains for job in self._graph.due.values())
         if trains and not self._on_cluster and self._study.device != "cpu":
-            sharing = f"{len(self._gpus)} GPU(s), with {self._study.jobs_per_gpu} job(s) on each"
+            sharing = f"{len(self._gpus)} GPU(s), with up to {self._places} job(s) on each"
             on_cpu = "No NVIDIA GPU was found, so training runs on the CPU."
             print(f"Training runs on {sharing}." if self._gpus else on_cpu, file=sys.stderr)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from headstart.errors import InputError, JobsFailed, unusable_paths_named
+from headstart.gpu_sharing import sharing_a_gpu
 from headstart.jobs import store
 from headstart.jobs.essences import essence_of
 from headstart.jobs.job import Context, Job
@@ -70,6 +71,10 @@ def _put_together(job: Job, context: Context, output: Path) -> None:
     (output / store.FORCED_FILE).unlink(missing_ok=True)
 
 
+def _fill(job: Job, context: Context) -> None:
+    store.fill(context.workspace.folder(job.id), partial(_put_together, job, context))
+
+
 def run_job(job: Job, context: Context) -> None:
     workspace = context.workspace
     with (
@@ -81,7 +86,7 @@ def run_job(job: Job, context: Context) -> None:
             _draw(job, context)
         elif not is_done(job, workspace):
             store.discard(workspace.folder(job.id))  # such as links to what has been deleted
-            store.fill(workspace.folder(job.id), partial(_put_together, job, context))
+            sharing_a_gpu(job, context, partial(_fill, job))
 
 
 def _log_failure(error: Exception, log: Path) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from headstart.cli import WORKFLOW
+from headstart.running import WORKFLOW
 
 
 @pytest.fixture

@@ -1,18 +1,24 @@
-"""That the benchmark runs. Its figures are in docs/performance.md, and are not tested."""
+"""That the GPU check runs, with its benchmark. No figure is tested."""
 
 import re
+from pathlib import Path
 
-from builders import save_pictures
+import pytest
+import torch
+
 from commands import command
-from headstart.cli import WORKFLOW
+from headstart.running import WORKFLOW
 
 
-def test_the_gpu_cases_run_without_snakemake_or_a_network(workdir, monkeypatch):
-    for seed, part in enumerate(["train", "test"]):
-        save_pictures(workdir / "data/birds" / part, ["a", "b"], 3, seed)
-    monkeypatch.setenv("PYTHONPATH", str(WORKFLOW))
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    output = command("python", "-m", "bench", "gpu", "--tiny")
-    assert len(re.findall(r"\d images/s", output)) == 3
-    assert len(re.findall(r"(usual|lean), from 1 of .* MB +[\d.]+×", output)) == 2
-    assert not list(workdir.rglob(".snakemake"))
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no GPU")
+def test_the_gpu_check_goes_on_after_a_failure_without_snakemake_or_a_network(workdir, monkeypatch):
+    Path("snakemake.py").write_text("raise ImportError")
+    monkeypatch.setenv("PYTHONPATH", f"{WORKFLOW}:{workdir}")
+    assert "sees no GPU" in command("python", "-m", "bench.check_gpu", fails=True)
+    command("python", "-m", "bench.check_gpu", "--tiny", fails=True)
+    results = Path("results/gpu-check.txt").read_text()
+    endings = re.findall(r"(?m)^[\w ]+? (passed|failed|was stopped) after", results)
+    assert endings == ["passed", "was stopped", "passed", "passed"]
+    assert "Winner: " in results
+    assert len(re.findall(r"\d images/s", results)) == 4
+    assert re.search(r"lean, from 1 of .* MB +[\d.]+×", results)

@@ -6,7 +6,7 @@ import pandas as pd
 
 from builders import read_fits, run, stored, study, write_study
 from commands import command, headstart, rules_run
-from headstart.cli import WORKFLOW
+from headstart.running import WORKFLOW
 
 
 def test_a_study_grows_and_survives_a_failed_check(workdir):

@@ -10,7 +10,7 @@ from headstart.export.calibration import calibrated
 from headstart.export.doubting import doubted
 from headstart.export.outcomes import Exported, keep_outcome, save_and_test
 from headstart.inference.familiarity import familiarity_of, some_places
-from headstart.jobs.fits import Candidate
+from headstart.jobs.fits import Candidate, Finetune
 from headstart.jobs.job import Cell, Context
 from headstart.jobs.models import Refit
 from headstart.jobs.records import Choice, Tried
@@ -20,7 +20,7 @@ from headstart.study.card import LAST_MAP, POOLED
 from headstart.study.declarations import declaration
 from headstart.study.inputs import BEST
 from headstart.training.evaluation import Evaluation
-from headstart.transfer.crossvalidation import merit
+from headstart.transfer.crossvalidation import Pooled, merit
 from headstart.transfer.fitting import Fitter
 from headstart.transfer.target import Target
 
@@ -38,14 +38,25 @@ def _exported(network: Network, weight: Tensor, bias: Tensor, target: Target) ->
     return Exported(Classifier([member], weight, bias), familiarity, quick=True)
 
 
+def _on_all_folds(choice: Choice, job: Finetune, checkpoint: str, fitter: Fitter) -> Choice:
+    """A race may have ended on fewer, and the entrants must be judged by the same images."""
+    if not job.races:
+        return choice
+    candidate = Candidate(choice.alpha, choice.tuning)
+    scores = fitter.scores([job.fit(checkpoint, candidate, fold) for fold in job.parts[:-1]])
+    return choice.model_copy(update=vars(Pooled(scores)))
+
+
 def refit(job: Refit, context: Context, folder: Path) -> None:
+    fitter = Fitter(context)
     choices = [
-        (Choice.read(path), entry, path.stem.removeprefix("alpha-"))
+        (_on_all_folds(Choice.read(path), entry.of, checkpoint, fitter), entry, checkpoint)
         for entry in job.entries
         for path in sorted(context.workspace.folder(entry.cell.job).glob("alpha-*.json"))
+        for checkpoint in [path.stem.removeprefix("alpha-")]
     ]
     choices.sort(key=lambda chosen: merit(chosen[0]), reverse=True)
-    (choice, entry, checkpoint), fitter = choices[0], Fitter(context)
+    choice, entry, checkpoint = choices[0]
     candidate = Candidate(choice.alpha, choice.tuning)
     *folds, final = (entry.of.fit(checkpoint, candidate, fold) for fold in entry.of.parts)
 

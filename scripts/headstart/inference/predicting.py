@@ -94,7 +94,6 @@ class Model:
         if self.card.quick and (device == "cpu" or (device == "auto" and not gpus.offered(device))):
             runtime = imported("headstart.inference.runtime")
             graph = runtime.Runtime((self.folder / QUICK_FILE).read_bytes(), cores())
-            graph.session(1)
             return lambda crops: graph(crops, [runtime.FEATURES])[0]
         return imported("headstart.inference.in_torch").started(self.folder, self.card, device)
 

@@ -132,6 +132,7 @@ class Finetune(Transfer):
     tunings: dict[str, Recipe] = Field(default={})  # cross-validated with the alphas, by name
     tuned_options: dict[str, dict[str, Option]] = Field(default={})  # of those that change them
     drop_losers: bool = False
+    races: bool = False  # which drops them too, and ends once one is left
     choose_by: Literal["loss", "accuracy"] = "accuracy"
     alpha_from: JobId | None = None  # a job that has chosen alpha on the same images
     alpha_scales: list[float] = Field(default=[1.0])
@@ -179,8 +180,13 @@ class Finetune(Transfer):
         seconds += speed.loading + sum(speed.preparing(self.method, images) for images in sizes)
         cv_fits, field, share = 0, len(self.candidates), costs.share_not_stored(self)
         for images in folds:
+            if self.races and field == 1:
+                break
             seconds += share * field * self.fit_seconds(costs, images, whole - images)
-            cv_fits, field = cv_fits + field, ceil(field / 2) if self.drop_losers else field
+            cv_fits, field = (
+                cv_fits + field,
+                ceil(field / 2) if self.drop_losers or self.races else field,
+            )
         checkpoints = len(self.checkpoints) or 1
         final_fits = checkpoints * len(self.alpha_scales)
         return Cost(

@@ -31,7 +31,7 @@ from headstart.study.fields import ALL
 from headstart.study.inputs import BUILT_IN_SIZE, NONE, is_built_in
 from headstart.study.labels import Columns
 from headstart.study.naming import part_within
-from headstart.study.recipe import BATCHING, Recipe, short_side
+from headstart.study.recipe import AUTO, BATCHING, Recipe, short_side
 from headstart.study.schema import Study
 from headstart.study.variants import Variant
 
@@ -247,6 +247,12 @@ class Grid:
         )
         return self.add(Disentangle(**fields, settings=settings))
 
+    def _races(self, experiment: Experiment, method: str) -> bool:
+        """A race scores its winner on only some folds, and so not where a method is picked."""
+        is_slow = experiment.cross_validates(method) and declaration(method).trains
+        by_loss = experiment.drop_losers == AUTO and experiment.choose_by == "loss"
+        return is_slow and by_loss and not experiment.pick_method
+
     def finetune(
         self, point: Point, shared: Transfer, method: str, least_folds: int = 0
     ) -> Finetune:
@@ -268,7 +274,8 @@ class Grid:
                 for name, tuning in tunings.items()
                 if tuning.options != variant.options
             },
-            drop_losers=experiment.drop_losers and experiment.cross_validates(method),
+            drop_losers=experiment.drop_losers is True and experiment.cross_validates(method),
+            races=bool(its_folds) and self._races(experiment, method),
             choose_by=experiment.choose_by if its_folds else "accuracy",  # which renames no job
             alpha_from=alpha_from,
             disentangler=disentangler.id if disentangler else None,

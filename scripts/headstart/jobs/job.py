@@ -6,6 +6,7 @@ that it reads. Its name is their fingerprint, so a change reruns exactly what de
 
 import re
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 from headstart.jobs.settings_fingerprint import fingerprinted
@@ -108,7 +109,8 @@ class Context(Settings):
     workspace: Workspace
     device: str = "auto"
     threads: int = 1
-    jobs_per_gpu: int = 1
+    jobs_per_gpu: int | Literal["auto"] = "auto"
+    memory_note: Path | None = None  # of how much of a GPU such a job has needed
     save_minutes: float = 2.0
     forced_by: str = ""  # the run that asked for the job to be done afresh
 

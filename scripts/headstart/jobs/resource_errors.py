@@ -21,7 +21,7 @@ def _less_memory(job: Job, context: Context) -> str:
         advice = "Lower max_parameters (in compare, --max-parameters), or name smaller sources."
     else:
         return "Run with fewer --cores."
-    if context.jobs_per_gpu > 1:
+    if context.jobs_per_gpu not in (1, "auto"):
         advice = f"Lower jobs_per_gpu, which is {context.jobs_per_gpu}, or else l{advice[1:]}"
     return advice
 

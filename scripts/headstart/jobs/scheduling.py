@@ -28,7 +28,9 @@ def in_words(seconds: float) -> str:
 def jobs_at_once(study: Study, cores: int) -> int:
     """Returns how many training jobs this machine runs side by side."""
     by_cores = max(1, cores // study.threads)
-    return min(by_cores, len(gpus.offered(study.device)) * study.jobs_per_gpu or by_cores)
+    # Jobs that share a GPU take turns on it, so `auto` is not counted on to be quicker.
+    sharing = study.jobs_per_gpu if isinstance(study.jobs_per_gpu, int) else 1
+    return min(by_cores, len(gpus.offered(study.device)) * sharing or by_cores)
 
 
 class Schedule:

@@ -92,12 +92,15 @@ class Method:
     def remembered(self, step: Step, compute: Callable[[Tensor], list[Tensor]]) -> list[Tensor]:
         """`compute` of the step's images. It must not depend on the student or on alpha, since
         the other fits on these images see the same batches, and reuse it."""
-        if step.key in self._remembered:
-            return self._remembered[step.key]
-        tensors = compute(step.batch.images)
+        return self._shared(step.key, partial(compute, step.batch.images))
+
+    def _shared(self, key: Hashable, compute: Callable[[], list[Tensor]]) -> list[Tensor]:
+        if key in self._remembered:
+            return self._remembered[key]
+        tensors = compute()
         self._room -= sum(tensor.nbytes for tensor in tensors)
-        if self._room > 0 and step.key is not None:
-            self._remembered[step.key] = tensors
+        if self._room > 0 and key is not None:
+            self._remembered[key] = tensors
         return tensors
 
     def fit(
@@ -108,6 +111,8 @@ class Method:
         task, student = self.task, self.student(alpha)
         if not self.trains:
             return student, iter(())
+        # A student of another kind may differ from one fit to the next, also where it is frozen.
+        shares_stages = task.fits > 1 and type(self).student is Method.student
         return student, train(
             student,
             task.images,
@@ -117,6 +122,7 @@ class Method:
             penalty=partial(self.penalty, alpha=alpha),
             layers=self.layers,
             snapshot=snapshot,
+            shared=self._shared if shares_stages else None,
         )
 
 

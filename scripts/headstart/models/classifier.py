@@ -95,7 +95,7 @@ class Classifier(nn.Module):
 
     @property
     def networks(self) -> list[Network]:
-        return [module for module in self.modules() if isinstance(module, Network)]
+        return [member.network for member in self.parts]
 
     def holds(self, other: "Classifier") -> bool:
         return set(other.networks) <= set(self.networks)

@@ -101,7 +101,8 @@ class Network(nn.Module):
 
     def autocast(self) -> torch.autocast:
         enabled = self.precision != torch.float32
-        return torch.autocast("cuda" if self.mean.is_cuda else "cpu", torch.bfloat16, enabled)
+        kind = self.precision if enabled else torch.bfloat16
+        return torch.autocast("cuda" if self.mean.is_cuda else "cpu", kind, enabled)
 
     def standardised(self, images: Tensor) -> Tensor:
         scaled, size = (images - self.mean).div_(self.std), self.card.image_size

@@ -12,7 +12,7 @@ from headstart.errors import InputError, at_key, unknown
 from headstart.study.declarations import declaration
 from headstart.study.fields import ALL, Amount, Settings, Several, Text, as_list, on_or_off
 from headstart.study.inputs import BEST
-from headstart.study.recipe import Disentangling, Recipe
+from headstart.study.recipe import AUTO, Disentangling, Recipe, Switch
 from headstart.study.variants import Variant, checked_option
 
 LAST = "last"
@@ -84,7 +84,7 @@ class Experiment(Settings):
     options: dict[MethodName, dict[str, Any]] = Field(default={})
     folds: int = Field(default=3, ge=2, le=100)
     choose_by: Literal["loss", "accuracy"] = "loss"
-    drop_losers: bool = False
+    drop_losers: Switch = AUTO
     pick_method: bool = False
     select: Annotated[Selecting | None, BeforeValidator(on_or_off)] = None
     seeds: Seeds = Field(default=[0, 1, 2])

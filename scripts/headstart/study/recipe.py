@@ -79,7 +79,7 @@ class Recipe(Settings):
     turns: bool = False
     tilt: float = Field(default=0.0, ge=0, le=180)
     balance: bool = True
-    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
 
     @model_validator(mode="before")
     @classmethod

@@ -1,7 +1,7 @@
 """A whole study, with every name in it resolved."""
 
 import re
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
 
@@ -29,7 +29,7 @@ class Study(Settings):
     figures: dict[TargetName, Figure] | None = None
     device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     threads: PositiveInt = 1
-    jobs_per_gpu: PositiveInt = 1
+    jobs_per_gpu: PositiveInt | Literal["auto"] = "auto"
     save_minutes: PositiveFloat = 2.0
     slurm: Slurm = Field(default_factory=Slurm)
     data_dir: str = Field(default="data", pattern=r"^[^{}]+$")

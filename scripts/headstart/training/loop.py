@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -13,6 +14,8 @@ from headstart.models.adapters import attach_adapters, merge_adapters
 from headstart.models.network import Activations, Network
 from headstart.progress import progress
 from headstart.study.recipe import BATCHING, Recipe
+from headstart.training.frozen_stages import FrozenStages
+from headstart.training.loss_scale import LossScale
 from headstart.training.optimisers import Adam, Sgd
 from headstart.training.snapshot import Snapshot
 
@@ -60,6 +63,7 @@ def train(
     layers: Sequence[str] = (),
     decay_head: bool = False,
     snapshot: Snapshot | None = None,
+    shared: Callable[[Hashable, Callable[[], list[Tensor]]], list[Tensor]] | None = None,
 ) -> Iterator[Epoch]:
     """Trains `network` in place, and yields after each epoch. It never waits for the device, but
     to save a snapshot. If that holds earlier work, it carries on from there."""
@@ -79,6 +83,35 @@ def train(
     margins = None
     if images.class_weights is not None:
         margins = margins_of(images.labels, len(images.class_weights)).to(images.device)
+    # A CPU's kernels read the rate as a double, and a GPU's as a float.
+    on_gpu = images.device.type == "cuda"
+    share = torch.zeros((), dtype=torch.float32 if on_gpu else torch.float64, device=images.device)
+    scale = LossScale(images.device) if network.precision == torch.float16 else None
+    snapshot.track("loss scale", vars(scale) if scale else {})
+
+    frozen = None
+    if shared and recipe.frozen_stages and not on_gpu:
+        frozen = FrozenStages(network, recipe.frozen_stages, layers, next(images.centred(2)).images)
+
+    def forward(pixels: Tensor, key: Hashable) -> Activations:
+        if shared and frozen and frozen.can_be_shared:
+            return frozen(pixels, partial(shared, (key, recipe.frozen_stages)))
+        return network(pixels, layers)
+
+    def learn(batch: Batch, key: Hashable) -> Tensor:
+        activations, is_void = forward(batch.images, key), None
+        logits = activations.logits if margins is None else activations.logits - margins
+        loss = cross_entropy(logits, batch.labels, label_smoothing=recipe.label_smoothing)
+        if penalty is not None:
+            loss = loss + penalty(Step(batch, network, activations, key))
+        if scale:
+            is_void = scale.backward(loss, [*network.parameters()])
+        else:
+            loss.backward()
+        for optimiser, rate in optimisers:
+            optimiser.step(rate * share, is_void)
+        return loss.detach()
+
     batching = tuple(recipe.model_dump(include=BATCHING).values())
     epochs_done, first = divmod(snapshot.steps_done, per_epoch)
     for epoch in progress(range(epochs_done + 1, recipe.epochs + 1), f"{what}: epoch"):
@@ -87,15 +120,8 @@ def train(
         for place, batch in enumerate(images.augmented(recipe, seed, epoch, first), first):
             step = (epoch - 1) * per_epoch + place
             snapshot.before_step(step, images.device)
-            activations = network(batch.images, layers)
-            logits = activations.logits if margins is None else activations.logits - margins
-            loss = cross_entropy(logits, batch.labels, label_smoothing=recipe.label_smoothing)
-            if penalty is not None:
-                loss = loss + penalty(Step(batch, network, activations, (batching, step)))
-            loss.backward()
-            for optimiser, rate in optimisers:
-                optimiser.step(rate * recipe.rate_share(step, per_epoch))
-            losses[place] = loss.detach()
+            share.fill_(recipe.rate_share(step, per_epoch))
+            losses[place] = learn(batch, (batching, step))
         first = 0
         if epoch == recipe.epochs:
             merge_adapters(network)

@@ -1,10 +1,11 @@
 """Fused SGD and AdamW through torch's functional interface.
 
 The classes in `torch.optim` import the compiler when first used, which takes longer than a small
-fit. These call the same kernels.
+fit. These call the same kernels. A rate is a number, or a tensor on the device.
 """
 
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -42,12 +43,13 @@ class Sgd:
         return _numbered(self.momenta)
 
     @torch.no_grad()
-    def step(self, rate: float) -> None:
+    def step(self, rate: Any, is_void: Tensor | None = None) -> None:
         sgd(
             _as_stored(self.parameters),
             _take_gradients(self.parameters),
             [*_as_stored(self.momenta)],
             fused=True,
+            found_inf=is_void,
             weight_decay=self.weight_decay,
             momentum=self.recipe.momentum,
             lr=rate,
@@ -71,7 +73,7 @@ class Adam:
         return _numbered([*self.means, *self.squares, *self.steps])
 
     @torch.no_grad()
-    def step(self, rate: float) -> None:
+    def step(self, rate: Any, is_void: Tensor | None = None) -> None:
         adam(
             _as_stored(self.parameters),
             _take_gradients(self.parameters),
@@ -80,6 +82,7 @@ class Adam:
             [],
             self.steps,
             fused=True,
+            found_inf=is_void,
             amsgrad=False,
             beta1=self.momentum,
             beta2=0.999,

@@ -5,6 +5,7 @@ calibrated: a penalty also changes how confident a network is, which says nothin
 """
 
 from collections.abc import Iterator, Mapping
+from math import ceil
 
 import torch
 from torch import Tensor
@@ -16,6 +17,7 @@ from headstart.training.evaluation import WORST_LOSS, Evaluation
 # What each step from the middle of the grid must gain, in the loss summed over the images.
 PULL = 0.5
 STANDARD_ERRORS = 2
+FAR_BEHIND = 2.0  # in that loss: the held-out labels are then seven times less likely
 
 
 def image_losses(held_out: Evaluation) -> Tensor:
@@ -30,6 +32,13 @@ def image_losses(held_out: Evaluation) -> Tensor:
 def pulled_loss(job: Finetune, candidate: Candidate, losses: Tensor) -> float:
     steps = abs(job.alphas.index(candidate.alpha) - (len(job.alphas) - 1) / 2)
     return float(losses.sum()) + PULL * steps
+
+
+def contenders(job: Finetune, losses: Mapping[Candidate, Tensor]) -> list[Candidate]:
+    """Returns the better half, without those that are far behind the best."""
+    pulled = {candidate: pulled_loss(job, candidate, its) for candidate, its in losses.items()}
+    best, *others = sorted(pulled, key=pulled.__getitem__)[: ceil(len(pulled) / 2)]
+    return [best, *(each for each in others if pulled[each] < pulled[best] + FAR_BEHIND)]
 
 
 def _lines(job: Finetune, chosen: Candidate) -> Iterator[tuple[str, list[Candidate]]]:

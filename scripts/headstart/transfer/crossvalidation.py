@@ -40,9 +40,11 @@ def cross_validate(
     *,
     drop_losers: bool = False,
     ranked: Callable[[list[Candidate]], list[Candidate] | None] = lambda _: None,
+    contenders: Callable[[list[Candidate]], list[Candidate]] | None = None,
 ) -> tuple[Candidate, Pooled]:
     """Returns the winner. `drop_losers` halves the field after each fold. `ranked` may put the
-    field in order by the folds so far, the best first, and otherwise merit does."""
+    field in order by the folds so far, the best first, and otherwise merit does. `contenders` says
+    which go on to the next fold, and the last one left has won."""
     scores: dict[Candidate, list[FoldScore]] = {candidate: [] for candidate in candidates}
     field = list(candidates)
     for fold in range(folds):
@@ -51,4 +53,6 @@ def cross_validate(
         if drop_losers or fold == folds - 1:
             by_merit = sorted(field, key=lambda each: merit(Pooled(scores[each])), reverse=True)
             field = (ranked(by_merit) or by_merit)[: ceil(len(field) / 2)]
+        elif contenders and len(field := contenders(field)) == 1:
+            break
     return field[0], Pooled(scores[field[0]])

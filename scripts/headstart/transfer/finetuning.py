@@ -25,7 +25,7 @@ from headstart.progress import progress
 from headstart.storage import digest
 from headstart.study.inputs import BEST
 from headstart.training.evaluation import Evaluation
-from headstart.transfer.choosing import edges, image_losses, pulled_loss
+from headstart.transfer.choosing import contenders, edges, image_losses, pulled_loss
 from headstart.transfer.crossvalidation import cross_validate
 from headstart.transfer.fitting import Fitter
 from headstart.transfer.target import card_of
@@ -76,6 +76,11 @@ class _HeldOut:
             return None
         return sorted(field, key=lambda each: pulled_loss(job, each, self.losses[each]))
 
+    def contenders(self, field: list[Candidate]) -> list[Candidate]:
+        if self.ranked(field) is None:
+            return field
+        return contenders(self._job, {candidate: self.losses[candidate] for candidate in field})
+
 
 def _cross_validated(job: Finetune, held_out: _HeldOut) -> Choice:
     best, pooled = cross_validate(
@@ -84,6 +89,7 @@ def _cross_validated(job: Finetune, held_out: _HeldOut) -> Choice:
         held_out.score,
         drop_losers=job.drop_losers,
         ranked=held_out.ranked,
+        contenders=held_out.contenders if job.races else None,
     )
     at_edge = edges(job, best, held_out.losses) if held_out.losses else []
     return Choice(**best._asdict(), **vars(pooled), at_edge=at_edge)
