@@ -20,11 +20,18 @@ CPU_CASES = {
     "attention": "attention:attention",
     "step": "kernels:step",
     "waiting": "waiting:waiting",
+    "predict": "predicting:predict",
+    "racing": "racing:racing",
     "memory": "memory:memory",
     "scaling": "scaling:scaling",
     "images": "scaling:images",
 }
-CASES = CPU_CASES | {"alarms": "alarms:alarms", "gpu": "gpu:gpu"}
+CASES = CPU_CASES | {
+    "alarms": "alarms:alarms",
+    "gpu": "gpu:gpu",
+    "adapters": "adapters:adapters",
+    "kept": "predicting:accuracy_kept",
+}
 
 
 def main(
@@ -35,7 +42,7 @@ def main(
     folder: Annotated[Path, typer.Option(help="To work in.")] = Path("results/bench"),
     tiny: Annotated[bool, typer.Option("--tiny", help="Only see that the cases run.")] = False,
 ) -> None:
-    """Without a name, every case but alarms and gpu."""
+    """Without a name, every case but alarms, gpu, adapters and kept."""
     if unknown := set(cases or []) - set(CASES):
         raise typer.BadParameter(f"no case is named {', '.join(unknown)}.")
     if not (birds / "train").is_dir():

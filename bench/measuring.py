@@ -46,15 +46,20 @@ def _megabytes(process: psutil.Process) -> float:
     return kibibytes * 1024 / 1e6
 
 
+def with_our_code() -> dict[str, str]:
+    """Returns an environment in which it need not be installed."""
+    paths = [ROOT, ROOT / "scripts", *filter(None, [os.environ.get("PYTHONPATH")])]
+    return os.environ | {"PYTHONPATH": os.pathsep.join(map(str, paths))}
+
+
 def measure(*command: object) -> Measured:
-    paths = os.pathsep.join(map(str, [ROOT, ROOT / "scripts"]))
     with TemporaryFile("w+") as output, TemporaryFile("w+") as errors:
         started, peak = time.perf_counter(), 0.0
         process = psutil.Popen(
             [*map(str, command)],
             stdout=output,
             stderr=errors,
-            env=os.environ | {"PYTHONPATH": paths},
+            env=with_our_code(),
         )
         while process.poll() is None:
             peak = max(peak, _megabytes(process))

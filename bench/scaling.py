@@ -1,12 +1,14 @@
 """The other commands and rules, on a small input and on one ten times as large."""
 
 import shutil
+import sys
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
+import headstart
 from bench.measuring import HEADSTART, Bench, Measured, measure, run_study, show
 from bench.studies import on_birds
 from headstart.jobs.fits import Finetune
@@ -112,6 +114,20 @@ def _save_photos(bench: Bench, folder: Path, count: int, size: tuple[int, int]) 
         photo.resize(size, Image.Resampling.BILINEAR, box).save(path, quality=90)
 
 
+def _other_uses(folder: Path, count: int) -> dict[str, Measured]:
+    """The model knows two birds, so the folders take their names."""
+    classes = headstart.load("results/model").classes
+    rows = (f"{path},{classes[n % 2]}" for n, path in enumerate(sorted(folder.glob("*/*"))))
+    Path("labels.csv").write_text("\n".join(["path,label", *rows]))
+    call = f"import headstart; headstart.load('results/model').predict('{folder}')"
+    table = f"{count}-{len(list(Path().glob('*.csv')))}.csv"
+    return {
+        "model.predict": measure(sys.executable, "-c", call),
+        "evaluate": measure(*HEADSTART, "evaluate", "results/model", "labels.csv"),
+        "suggest": measure(*HEADSTART, "suggest", "results/model", folder, "--out", table),
+    }
+
+
 def images(bench: Bench) -> None:
     """Packing, splitting and predicting, with a ResNet-18 at 64 px or, for the photos, at 224."""
     cases = [
@@ -137,6 +153,7 @@ def images(bench: Bench) -> None:
             study = {"name": "pack", "datasets": {"d": {"path": str(folder)}}, "threads": 2}
             runs.append(_steps(study | {"experiments": {"main": main}}, "pack", "split"))
             runs[-1]["predict"] = measure(*HEADSTART, "predict", "results/model", folder)
+            runs[-1] |= _other_uses(folder, count)
             for done in (folder, "results/pack"):
                 shutil.rmtree(done)
         _compared(sizes, unit, runs)
