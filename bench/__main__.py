@@ -21,7 +21,6 @@ CPU_CASES = {
     "step": "kernels:step",
     "waiting": "waiting:waiting",
     "predict": "predicting:predict",
-    "racing": "racing:racing",
     "memory": "memory:memory",
     "scaling": "scaling:scaling",
     "images": "scaling:images",

@@ -91,7 +91,7 @@ def mislabels(path: Path, unequal: bool = False) -> None:
         show(f"none planted: {name}", f"doubts {flags.mean():.1%} of {len(y):,}")
     for kind in ("any", "nearest"):
         counts = defaultdict[str, Any](int)
-        for random in map(np.random.default_rng, range(3)):
+        for random in map(np.random.default_rng, range(2)):
             planted = random.permutation(len(y)) < PLANTED * len(y)
             wrong = (y + random.integers(1, classes, len(y))) % classes
             labels = np.where(planted, wrong if kind == "any" else nearest[y], y)

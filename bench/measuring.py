@@ -80,7 +80,7 @@ def run_study(study: dict[str, Any], *arguments: str) -> Measured:
 
 
 def show(what: str, *figures: str) -> None:
-    print(f"  {what:<44}{'   '.join(figures)}", flush=True)
+    print(f"  {what:<43} {'   '.join(figures)}", flush=True)
 
 
 def show_paired(what: str, first: Sequence[float], second: Sequence[float]) -> None:

@@ -44,6 +44,8 @@ experiments:
   others: &others {<<: *aerial, targets: [plants, objects], spc: [6]}
   aerial by accuracy: {<<: *aerial, choose_by: accuracy}
   others by accuracy: {<<: *others, choose_by: accuracy}
+  aerial raced: {<<: *aerial, drop_losers: auto}
+  others raced: {<<: *others, drop_losers: auto}
   aerial middle: {<<: *aerial, alpha: &middle {l2sp: 0.01, at: 100, delta: 0.01, features: 3}}
   others middle: {<<: *others, alpha: *middle}
 

@@ -14,6 +14,7 @@ from PIL import Image
 
 import headstart
 from builders import read_fits
+from comparisons import invoke
 from headstart.data.audit import AUDIT_FILE, Audit
 from headstart.data.packed import read_pack
 from headstart.jobs.plan import Plan
@@ -62,6 +63,13 @@ def test_a_model_predicts_the_same(name):
     pd.testing.assert_frame_equal(found, expected, atol=2e-4)
     [outcome] = Path("results", name).glob(f"work/*/*/{OUTCOME_FILE}")
     assert Outcome.read(outcome).accuracy.value == 100
+
+
+def test_what_a_model_lacks_for_the_newer_commands_is_said():
+    model = "results/compared/model"
+    assert "Make it again" in invoke("predict", model, "new", "--unfamiliar", fails=True).output
+    assert "cannot recognise the images" in invoke("evaluate", model, "photos").stdout
+    assert "images that it has learnt" in invoke("suggest", model, "photos", "--count", "3").stdout
 
 
 def test_a_study_whose_images_change_keeps_its_test_set():

@@ -120,6 +120,7 @@ def test_every_form_of_an_image_gets_the_same_answer():
         (7, "not int"),
         (np.zeros(5), r"not \(5,\)"),
         (np.zeros((3, 40, 40), np.uint8), "one image or three"),
+        (np.zeros((2, 1, 40, 40), np.uint8), "colours of an array"),
         (pd.DataFrame({"path": []}), "not DataFrame"),
         ("made/neww", "Did you mean 'new'"),
     ],

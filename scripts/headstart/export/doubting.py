@@ -1,6 +1,6 @@
 """This finds the training images that are likely mislabelled, from their held-out logits.
 
-Each label is taken to be either right, or a slip to any other class. The share of slips and the
+Each label is taken to be either right, or a slip to another class. The share of slips and the
 logits' scale are those that make the labels likeliest. So on a set that is merely hard, where a
 model's surprises are as frequent as it expects, few images are doubted.
 """
@@ -16,6 +16,18 @@ from headstart.training.evaluation import Evaluation
 # Some slips are always expected, or a lone one among clean labels would pass.
 FEWEST_SLIPS, MOST_SLIPS = 0.02, 0.3
 LEAST_STRENGTH = 0.3
+SHARPNESS = 2  # since means over a class are flatter than the logits of its images
+
+
+def _landings(logits: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """For each class, this is where its slips land: half anywhere, and half on the classes that
+    look like it. Both go by the classes' shares, which spares the rare ones."""
+    from scipy.special import softmax
+
+    members = logits.argmax(1) == np.arange(len(shares))[:, None]
+    likeness = members @ logits / members.sum(1, keepdims=True).clip(1)
+    anywhere = np.where(np.eye(len(shares)), -np.inf, np.log(shares))
+    return (softmax(anywhere, 1) + softmax(anywhere + SHARPNESS * likeness, 1)) / 2
 
 
 def chances_of_slips(held_out: Evaluation) -> np.ndarray:
@@ -27,13 +39,12 @@ def chances_of_slips(held_out: Evaluation) -> np.ndarray:
     # With weights, the logits are those of equally common classes.
     priors = np.zeros_like(shares) if held_out.class_weights is None else np.log(shares)
 
+    landings = _landings(logits, shares)[:, labels].T
+
     def right_and_slipped(log_scale: float, log_slips: float) -> tuple[np.ndarray, np.ndarray]:
         odds, slips = softmax(np.exp(log_scale) * logits + priors, 1), np.exp(log_slips)
         given = odds[np.arange(len(labels)), labels]
-        # A slip lands on a class as often as its images do, which spares the rare ones.
-        away = 1 / (1 - shares).clip(1e-9)
-        others = (odds @ away - given * away[labels]).clip(0)
-        return (1 - slips) * given + 1e-300, slips * shares[labels] * others
+        return (1 - slips) * given + 1e-300, slips * (odds * landings).sum(1)
 
     best = minimize(
         lambda values: -np.log(np.add(*right_and_slipped(*values))).mean(),

@@ -124,6 +124,8 @@ def save_and_test(
 def _against_last(target: Target, result: Evaluation, ours: Known, last: Path) -> dict[str, Any]:
     """The last model need not run again, since it keeps its answers for its test images."""
     if (theirs := Known.read(last / KNOWN_FILE)) is None:
+        if (last / MODEL_FILE).exists():
+            print(f"The last model has no {KNOWN_FILE}, so the new one cannot be compared with it.")
         return {}
     rows = theirs.finder()(ours.sketches[target.split.scored.rows])
     answers = np.where(rows == UNKNOWN, NOT_TESTED, theirs.predicted[rows])

@@ -76,7 +76,8 @@ def _listed(data: Path, columns: Columns, models: list[Model]) -> tuple[list[Ent
 
 
 def _lacking(model: Model, entries: list[Entry]) -> list[str]:
-    counts = Counter(entry.label for entry in entries if entry.label not in {*model.classes})
+    classes = set(model.classes)
+    counts = Counter(entry.label for entry in entries if entry.label not in classes)
     if counts.total() == len(entries):
         raise InputError(
             f"{model.folder} has none of these classes: {first_few(counts)}. Its own are "

@@ -55,6 +55,28 @@ def _at(path: Path, path_column: str | None) -> Iterator[Named]:
         yield Named(str(path), path)
 
 
+def _in_array(array: np.ndarray) -> Iterator[Named]:
+    if array.ndim == 4 or (array.ndim == 3 and array.shape[2] > MOST_BANDS):
+        if len(array) == 3 == array.ndim:
+            raise InputError(
+                f"an array of shape {array.shape} may be one image or three. Put its colours last, "
+                "or give a list."
+            )
+        for each in array:
+            if each.shape[2:] > (MOST_BANDS,):
+                raise InputError(f"put the colours of an array of shape {array.shape} last.")
+            yield from _in_array(each)
+    elif array.ndim in (2, 3) and array.size:
+        yield Named("", array[..., 0] if array.shape[2:] == (1,) else array)
+    else:
+        raise InputError(f"an image is height × width (× bands), not {array.shape}.")
+
+
+def _not_an_image(given: object) -> InputError:
+    kind = type(given).__name__
+    return InputError(f"images are paths, bytes, Pillow images or arrays, not {kind}.")
+
+
 def each_image(given: Pictures, path_column: str | None = None) -> Iterator[Named]:
     if isinstance(given, str | os.PathLike):
         yield from _at(Path(given).expanduser(), path_column)
@@ -62,27 +84,12 @@ def each_image(given: Pictures, path_column: str | None = None) -> Iterator[Name
         yield Named("", _Encoded(bytes(given)))
     elif isinstance(given, Image.Image):
         yield Named("", given)
-    elif isinstance(given, np.ndarray) and given.dtype.kind in "buif":
-        if given.ndim == 4 or (given.ndim == 3 and given.shape[2] > MOST_BANDS):
-            if len(given) == 3 == given.ndim:
-                raise InputError(
-                    f"an array of shape {given.shape} may be one image or three. Put its colours "
-                    "last, or give a list."
-                )
-            yield from each_image(list(given))
-        elif given.ndim in (2, 3) and given.size:
-            yield Named("", given[..., 0] if given.shape[2:] == (1,) else given)
-        else:
-            raise InputError(f"an image is height × width (× bands), not {given.shape}.")
-    elif (isinstance(given, Iterable) and not hasattr(given, "keys")) or _is_column(given):
+    elif hasattr(given, "keys") and not hasattr(given, "tolist"):  # a DataFrame, but not its column
+        raise _not_an_image(given)
+    elif hasattr(given, "__array__") and (array := np.asarray(given)).dtype.kind in "buif":
+        yield from _in_array(array)
+    elif isinstance(given, Iterable):
         for each in given:
             yield from each_image(each, path_column)
     else:
-        raise InputError(
-            f"images are paths, bytes, Pillow images or arrays, not {type(given).__name__}."
-        )
-
-
-def _is_column(given: object) -> bool:
-    """A DataFrame or a dict would give its keys, but a column of paths gives its values."""
-    return hasattr(given, "tolist") and hasattr(given, "keys")
+        raise _not_an_image(given)

@@ -21,6 +21,7 @@ from headstart.inference.pictures import Named
 from headstart.inference.predicting import Model
 from headstart.progress import progress
 from headstart.storage import spreadsheet_text, write_rows
+from headstart.study.card import KNOWN_FILE
 from headstart.study.headings import GUESS
 
 MOST_CLUSTERED = 3000  # images, the most doubted, or else three for each that is asked for
@@ -69,6 +70,8 @@ def suggest(
     model: Model, images: Iterable[Named], count: int, unreadable: list[str]
 ) -> list[Suggestion]:
     """It passes over those that had labels when the model was made, and takes no image twice."""
+    if model.known is None:
+        print(f"{model.folder} has no {KNOWN_FILE}, so it may suggest images that it has learnt.")
     candidates = _candidates(model, images, unreadable)
     doubted = heapq.nlargest(max(MOST_CLUSTERED, 3 * count), candidates, lambda each: each.doubt)
     if not doubted:
