@@ -14,7 +14,7 @@ from headstart.search.frozen_sources import FrozenSource
 OPTIONS = {"sources": "test_resnet.r160_in1k", "without_snakemake": True, "name": "mine"}
 
 
-def test_a_second_round_of_labels(photos, monkeypatch):
+def test_a_second_round_of_labels(photos, monkeypatch, capsys):
     monkeypatch.setattr("headstart.search.searching._plan", lambda *_: [])
     files = sorted(Path("my photos/Train").glob("*/*"))
     frame = pd.DataFrame({"file": files, "species": [file.parent.name for file in files]})
@@ -43,6 +43,8 @@ def test_a_second_round_of_labels(photos, monkeypatch):
     assert "measured before" in Path("results/mine/model/README.md").read_text()
     refusal = invoke("evaluate", "results/mine", "my photos/Train", fails=True).output
     assert "trained on all 60" in refusal
+    headstart.compare(frame, **OPTIONS)
+    assert "also had --more to-label.csv" in capsys.readouterr().out
 
 
 def test_mistakes_raise_the_one_exception_before_anything_is_made(photos):

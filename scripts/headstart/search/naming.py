@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 from unicodedata import normalize
 
 import numpy as np
@@ -59,6 +60,10 @@ def require_same_data(data: Path, entries: list[Entry], workspace: Workspace) ->
         )
 
 
+def _more_in(study: Any) -> set[str]:
+    return {path for dataset in study["datasets"].values() for path in dataset.get("more", [])}
+
+
 def write_study(content: dict[str, object], path: Path, workspace: Workspace) -> None:
     """A file that the user wrote, or has edited since, is never replaced."""
     text = HEADING + yaml.safe_dump(content, sort_keys=False, allow_unicode=True)
@@ -69,5 +74,8 @@ def write_study(content: dict[str, object], path: Path, workspace: Workspace) ->
             f"{path} is there already, and is not as compare left it. Run it with "
             "`headstart run`, or give this comparison another --name."
         )
+    for earlier in known[1:]:
+        for table in sorted(_more_in(yaml.safe_load(earlier)) - _more_in(content)):
+            print(f"The last run also had --more {table}, and this one is without those images.")
     for each in (path, last_written):
         write_text(each, text)
