@@ -14,7 +14,7 @@ test: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/snakefmt --check Snakefile rules
 	$(BIN)/snakemake --lint
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal -m "not long"
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 -m "not long"
 
 # What takes longer. Needs conda, and the Debian packages that .ci/run lists.
 test-cluster: .venv/installed

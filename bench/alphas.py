@@ -17,7 +17,7 @@ fits = read_fits(plan.collect.cells, plan.workspace)
 fits["rule"] = fits["experiment"].str.partition(" ")[2].replace("", "by loss")
 for target, shown in [*fits.groupby("target", sort=False), ("all targets", fits)]:
     sides = {rule: side.assign(weight=1 / len(side)) for rule, side in shown.groupby("rule")}
-    for rival in sorted(sides.keys() - {"by loss"}):
+    for rival in sorted({*map(str, sides)} - {"by loss"}):
         show_interval(f"{target}, against {rival}", difference(sides["by loss"], sides[rival]))
 for rule, side in fits.groupby("rule"):
     decades = side.groupby(["target", "method"])["alpha"].agg(lambda a: np.log10(a).std())

@@ -74,6 +74,7 @@ def test_from_a_folder_to_a_model_that_works_elsewhere(photos, monkeypatch):
     assert np.median(np.abs(odds.max(1) - rows["confidence"])) < 0.02
 
 
+@pytest.mark.long
 def test_the_test_images_steer_nothing(photos):
     compare()
     first, weights = outcome(), Path("results/my photos/model/model.safetensors").read_bytes()
@@ -171,6 +172,7 @@ def test_calibration_finds_the_scale_that_drew_the_labels():
     assert (calibrated(sure, sure.argmax(1))[0] * sure).softmax(1).max() < 0.99
 
 
+@pytest.mark.long
 def test_any_study_exports_the_fit_that_cross_validation_prefers(workdir):
     save_digits(workdir / "set/train", slice(12))
     save_digits(workdir / "set/test", slice(20, 40))

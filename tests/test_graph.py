@@ -1,10 +1,13 @@
 """Snakemake sees every job and its files."""
 
+import pytest
+
 from builders import plan_of, study
 from commands import edges_of, headstart
 from headstart.jobs.job import KINDS
 
 
+@pytest.mark.long
 def test_each_rule_passes_all_that_its_kind_of_job_reads(workdir):
     content = study(methods=["tred", "tred-"], checkpoints="all", select=True, seeds=2)
     content["experiments"]["main"]["alpha_scales"] = [1, 10]

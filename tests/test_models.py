@@ -31,6 +31,7 @@ def test_vgg16_has_thirteen_convolutions_and_two_linear_layers():
 
 
 @pytest.mark.parametrize("model", ["test_resnet", "test_efficientnet", "test_convnext", "test_vit"])
+@pytest.mark.long
 def test_every_method_trains_or_refuses_the_model(model):
     refused = {"test_convnext": ["stochnorm"], "test_vit": ["delta", "stochnorm"]}.get(model, [])
     for name in METHODS:

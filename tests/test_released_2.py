@@ -44,7 +44,7 @@ def test_a_model_predicts_the_same_and_knows_its_images(name):
 def test_a_finished_study_trains_no_fit_again(monkeypatch):
     before = read_fits("released").drop(columns="predictions")
     monkeypatch.setattr("headstart.training.pretraining.pretrain", None)
-    monkeypatch.setattr("headstart.transfer.fitting.Fitter._store", None)
+    monkeypatch.setattr("headstart.transfer.fitting.Fitter._store", lambda *_: 1 / 0)
     for outputs in ("finetune", "pack"):
         shutil.rmtree(Path("results/released/work", outputs))
     Path("results/released/fits.csv").unlink()

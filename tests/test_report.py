@@ -3,6 +3,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pandas as pd
+import pytest
 
 from builders import fits_of, plan_of, run, save_pictures, study
 from headstart.analysis.summaries import accuracy_summary, at_chosen_alpha, checkpoint_scores, gains
@@ -115,6 +116,7 @@ def test_odd_class_names_stay_text_in_predictions_and_figures(workdir):
     assert Path("results/mini/figures/fig4.png").exists()
 
 
+@pytest.mark.long
 def test_the_report_stands_alone_and_keeps_text_as_text(workdir):
     Path("<b>.py").write_text(
         "from headstart.methods.base import Method\nclass M(Method):\n    title = '<script>&'"

@@ -36,6 +36,7 @@ def stop_after_every(monkeypatch, saves):
 @pytest.mark.parametrize(
     ("model", "method"), [("wrn-10-1", "tred"), ("wrn-10-1", "delta"), ("test_vit3", "none")]
 )
+@pytest.mark.long
 def test_training_carries_on_from_the_middle_of_an_epoch(workdir, monkeypatch, model, method):
     content = study(methods=method, spc=8, curves=True, checkpoints=["best", "last"])
     content["sources"]["own"]["pretrain"] |= {"spc": 8}

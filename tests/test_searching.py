@@ -53,6 +53,7 @@ def test_with_many_images_a_network_that_adds_nothing_is_dropped(photos, monkeyp
     assert accuracy_of(RESULTS, photos / "Test") == pytest.approx(outcome().accuracy.value)
 
 
+@pytest.mark.long
 def test_the_limits_hold_for_the_whole_model(photos, monkeypatch):
     monkeypatch.setattr(FrozenSource, "milliseconds", 10)
     assert "needs 11.5 ms for an image" in compare("--max-ms", "5", fails=True)
@@ -63,6 +64,7 @@ def test_the_limits_hold_for_the_whole_model(photos, monkeypatch):
 
 
 @pytest.mark.parametrize("has_earlier", [False, True])
+@pytest.mark.long
 def test_ctrl_c_ends_with_the_first_model_and_keeps_an_earlier_one(
     photos, monkeypatch, has_earlier
 ):
@@ -86,6 +88,7 @@ def test_ctrl_c_ends_with_the_first_model_and_keeps_an_earlier_one(
         assert "adapter" in compare().rpartition("Winner")[2]
 
 
+@pytest.mark.long
 def test_test_images_and_their_copies_are_never_among_the_unlabelled(workdir, photos):
     def picture(seed):
         return Image.fromarray(noise(6, 6, seed)).resize((48, 48), Image.Resampling.BICUBIC)

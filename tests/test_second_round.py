@@ -14,6 +14,7 @@ from headstart.search.frozen_sources import FrozenSource
 OPTIONS = {"sources": "test_resnet.r160_in1k", "without_snakemake": True, "name": "mine"}
 
 
+@pytest.mark.long
 def test_a_second_round_of_labels(photos, monkeypatch, capsys):
     monkeypatch.setattr("headstart.search.searching._plan", lambda *_: [])
     files = sorted(Path("my photos/Train").glob("*/*"))

@@ -19,6 +19,7 @@ def write_namesakes(*modules):
         Path(f"{name}.py").write_text(f"raise SystemExit('the wrong {name} was imported')")
 
 
+@pytest.mark.long
 def test_a_whole_study_gives_every_output_and_the_same_fits_each_time(workdir, monkeypatch):
     """It runs beside files that are named as libraries are, and without a home to write in."""
     write_namesakes("random", "numpy", "headstart", "snakemake", "json")
