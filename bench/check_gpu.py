@@ -59,7 +59,7 @@ def stages(tiny: bool) -> dict[str, tuple[float, list[object]]]:
     bench = [sys.executable, "-m", "bench", "gpu", "--birds", "pictures", *["--tiny"] * tiny]
     return {
         "The GPU tests": (100, [*pytest, "-p", "no:cacheprovider", ROOT / "tests/test_gpu.py"]),
-        "The default study": (1 if tiny else 110, [*HEADSTART, "run", "default", alone]),
+        "The default study": (0.1 if tiny else 110, [*HEADSTART, "run", "default", alone]),
         "A comparison": (100, [*HEADSTART, "run", "compared.yaml", alone]),
         "The benchmark": (MOST_SECONDS, [*bench]),
     }
@@ -95,7 +95,8 @@ def main(
     out: Annotated[Path, typer.Option(help="The file to write.")] = Path("results/gpu-check.txt"),
     tiny: Annotated[bool, typer.Option("--tiny", help="A miniature, which needs no GPU.")] = False,
 ) -> None:
-    end, has_gpu = time.monotonic() + MOST_SECONDS, torch.cuda.is_available()
+    patience = 10 if tiny else 1  # so that a slow CPU fails no miniature
+    end, has_gpu = time.monotonic() + patience * MOST_SECONDS, torch.cuda.is_available()
     if not (has_gpu or tiny):
         sys.exit(f"Error: torch {version('torch')} sees no GPU.")
     cards = [torch.cuda.get_device_name(n) for n in range(torch.cuda.device_count())]
@@ -108,7 +109,9 @@ def main(
         draw_pictures(Path(name, "pictures"), *((2, 32) if tiny else (30, 256)))
         write_comparison(Path(name), tiny)
         for stage, (seconds, command) in stages(tiny).items():
-            ending, log = attempted(command, Path(name), min(seconds, end - time.monotonic()))
+            ending, log = attempted(
+                command, Path(name), min(patience * seconds, end - time.monotonic())
+            )
             summary.append(f"{stage} {ending}.")
             logs.append(f"\n== {stage}\n{log.replace(str(Path.home()), '~')}")
             print(summary[-1], flush=True)

@@ -18,7 +18,7 @@ from headstart.study.locating import Finder
 from headstart.study.rows import Reading, read_paths, read_rows
 from headstart.study.tables import decoded, names_an_image, require_small
 
-__all__ = ["Columns", "Labelled", "is_label_file", "read_labels", "unlisted"]
+__all__ = ["Columns", "Labelled", "files_in_table", "is_label_file", "read_labels", "unlisted"]
 
 # A table in a folder of such a name has its images in a neighbouring folder.
 _TABLE_FOLDERS = r"meta(data)?|annotations?|labels?|splits?|lists?|csvs?|tables?|imagesets"
