@@ -6,6 +6,7 @@ import pytest
 
 from builders import list_images, plan_of, run, save_pictures, study
 from headstart.errors import InputError
+from headstart.study.labels import read_labels
 
 CLEAN = """\
 path,label,split
@@ -98,3 +99,14 @@ def test_a_study_runs_from_a_file_and_notices_its_labels_and_images(workdir):
     run(content)
     path.write_text(path.read_text().replace("a\\1.png,a", "a\\1.png,b"))
     assert not is_current()
+
+
+def test_a_table_of_suggestions_may_be_partly_filled_and_its_guesses_are_never_labels(workdir):
+    rows = "".join(f"{number}.png,{{}},{'ab'[number % 2]}\n" for number in range(6))
+    (path := workdir / "to-label.csv").write_text(
+        f"Path,Label,Model guess\n{rows}".format(*"x    y")
+    )
+    assert [image.label for image in read_labels(path).images] == ["x", "y"]
+    path.write_text(f"Path,Label,Model guess\n{rows}".format(*[""] * 6))
+    with pytest.raises(InputError, match="column 'Label' is empty"):
+        read_labels(path)

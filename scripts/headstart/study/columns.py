@@ -42,7 +42,7 @@ class Chooser:
         self.certainty = Certainty.NONE
         self.blank = ("",) * len(table.lines)
         self._free = [place for place, cells in enumerate(table.cells) if any(cells)]
-        self._free = [place for place in self._free if table.headings[place] != GUESS]
+        self._free = [place for place in self._free if plain(table.headings[place]) != plain(GUESS)]
 
     def _take(self, role: str, *places: int) -> Sequence[str]:
         self._free = [place for place in self._free if place not in places]

@@ -183,7 +183,7 @@ def read_rows(text: str, encoding: str, name: str, columns: Columns, finder: Fin
     heading = taken.get("label", "").partition("', '")[0].strip("'")
     if chooser.certainty:
         # An annotation tool also exports the images that nobody has got to yet.
-        may_be_blank = GUESS in table.headings or "annotationid" in map(plain, table.headings)
+        may_be_blank = bool({plain(GUESS), "annotationid"} & {*map(plain, table.headings)})
         rows = _without_placeholders(rows, taken["label"], may_be_blank)
         if not columns.label:
             _require_single_labels(rows, heading)
